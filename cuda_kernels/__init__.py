@@ -1,0 +1,1 @@
+"""CUDA C++ sources, one file a stage; read with importlib.resources."""

@@ -1,0 +1,1 @@
+"""Ready-made cases; `vlasiator-py run NAME` finds them by name."""

@@ -1,0 +1,69 @@
+"""A hybrid-Vlasov plasma solver on sparse velocity blocks.
+
+The names in `__all__` are the public interface. Each is imported on first use, so that reading a run loads no MPI,
+Numba or CUDA.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from vlasiator_py.core.version import VERSION
+
+__version__ = VERSION
+
+_EXPORTS = {
+    "core.constants": ("BOLTZMANN", "ELECTRON_MASS", "ELEMENTARY_CHARGE", "MU_0", "PROTON_MASS"),
+    "core.errors": ("Error", "InputError", "RunError", "StoreError"),
+    "fields.settings": ("Electrons", "HybridFields", "PrescribedFields"),
+    "mesh.boundaries": ("Inflow", "InflowState", "Outflow"),
+    "mesh.grid": ("SpatialGrid",),
+    "mesh.population": ("Maxwellian", "Population", "Sampled"),
+    "mesh.species": ("Species",),
+    "mesh.velocity_mesh": ("VelocityMesh",),
+    "parallel.settings": ("Balance",),
+    "simulation.case": ("Case", "Checkpoints", "DynamicStep", "Stream"),
+    "simulation.schedule": ("Every",),
+    "vlasov.settings": ("Acceleration",),
+}
+_MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_MODULES)
+
+if TYPE_CHECKING:
+    from vlasiator_py.core.constants import BOLTZMANN as BOLTZMANN
+    from vlasiator_py.core.constants import ELECTRON_MASS as ELECTRON_MASS
+    from vlasiator_py.core.constants import ELEMENTARY_CHARGE as ELEMENTARY_CHARGE
+    from vlasiator_py.core.constants import MU_0 as MU_0
+    from vlasiator_py.core.constants import PROTON_MASS as PROTON_MASS
+    from vlasiator_py.core.errors import Error as Error
+    from vlasiator_py.core.errors import InputError as InputError
+    from vlasiator_py.core.errors import RunError as RunError
+    from vlasiator_py.core.errors import StoreError as StoreError
+    from vlasiator_py.fields.settings import Electrons as Electrons
+    from vlasiator_py.fields.settings import HybridFields as HybridFields
+    from vlasiator_py.fields.settings import PrescribedFields as PrescribedFields
+    from vlasiator_py.mesh.boundaries import Inflow as Inflow
+    from vlasiator_py.mesh.boundaries import InflowState as InflowState
+    from vlasiator_py.mesh.boundaries import Outflow as Outflow
+    from vlasiator_py.mesh.grid import SpatialGrid as SpatialGrid
+    from vlasiator_py.mesh.population import Maxwellian as Maxwellian
+    from vlasiator_py.mesh.population import Population as Population
+    from vlasiator_py.mesh.population import Sampled as Sampled
+    from vlasiator_py.mesh.species import Species as Species
+    from vlasiator_py.mesh.velocity_mesh import VelocityMesh as VelocityMesh
+    from vlasiator_py.parallel.settings import Balance as Balance
+    from vlasiator_py.simulation.case import Case as Case
+    from vlasiator_py.simulation.case import Checkpoints as Checkpoints
+    from vlasiator_py.simulation.case import DynamicStep as DynamicStep
+    from vlasiator_py.simulation.case import Stream as Stream
+    from vlasiator_py.simulation.schedule import Every as Every
+    from vlasiator_py.vlasov.settings import Acceleration as Acceleration
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""Reading a run, derived variables, plots and comparison."""

@@ -1,0 +1,1 @@
+"""The kernels, on the CPU and on CUDA, behind one interface."""

@@ -1,0 +1,1 @@
+"""The CPU back end: Numba, explicit vector lanes, threads over cells."""

@@ -1,0 +1,1 @@
+"""The CUDA back end: the sources in cuda_kernels/, launched through CuPy."""

@@ -1,0 +1,1 @@
+"""From cfg files to cases, and the named set-ups."""

@@ -1,0 +1,1 @@
+"""Constants, errors, timers, threads and compilation: what every other folder builds on."""

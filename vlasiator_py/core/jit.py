@@ -1,0 +1,85 @@
+"""Numba's decorators as this package uses them, with a disk cache keyed on the sources' content.
+
+Numba's own cache goes by the date of one file, so it misses an edit to a helper in another. Here the key covers a
+kernel's module and every module of the package that it imports, directly or not. Kernels must not be closures.
+"""
+
+import functools
+import hashlib
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.core import caching
+
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (vlasiator_py[\w.]*) import (\w*)", re.MULTILINE)
+
+
+def cache_folder() -> Path:
+    """Where compiled kernels are kept: $VLASIATOR_PY_CACHE, or vlasiator-py in the user's cache folder."""
+    default = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "vlasiator-py")
+    return Path(os.environ.get("VLASIATOR_PY_CACHE", default))
+
+
+@functools.cache
+def _imports(path: Path) -> list[Path]:
+    names = (
+        name for module, first in _IMPORT.findall(path.read_text("utf-8")) for name in (module, f"{module}.{first}")
+    )
+    return [file for name in names if (file := _ROOT / f"{name.replace('.', '/')}.py").is_file()]
+
+
+@functools.cache
+def _digest(path: Path) -> str:
+    sources = [path]
+    for source in sources:
+        sources.extend(file for file in _imports(source) if file not in sources)
+    return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()[:16]
+
+
+class _ContentLocator(caching._CacheLocator):
+    def __init__(self, function: Any, path: str) -> None:
+        self._py_file, self._line = path, function.__code__.co_firstlineno
+
+    @classmethod
+    def from_function(cls, function: Any, path: str) -> "_ContentLocator":
+        return cls(function, path)
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / "numba" / self.get_source_stamp())
+
+    def get_source_stamp(self) -> str:
+        return _digest(Path(self._py_file))
+
+    def get_disambiguator(self) -> str:
+        return str(self._line)
+
+
+class _ContentCacheImpl(caching.CompileResultCacheImpl):
+    _locator_classes = (_ContentLocator,)
+
+
+class _ContentCache(caching.FunctionCache):
+    _impl_class = _ContentCacheImpl
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An entry point from Python: cached on disk, and run without the GIL so that threads can share its work."""
+    dispatcher = njit(error_model="numpy", nogil=True)(function)
+    dispatcher._cache = _ContentCache(function)
+    return dispatcher
+
+
+def routine(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that only compiled code calls. It cannot allocate, and so counts no references."""
+    return njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A `routine` that is always inlined into its caller."""
+    options = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return njit(error_model="numpy", _nrt=False, **options)(function)

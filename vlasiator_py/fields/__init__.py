@@ -1,0 +1,1 @@
+"""Prescribed fields and the hybrid field solver."""

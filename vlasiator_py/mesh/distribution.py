@@ -1,0 +1,43 @@
+"""Sparse distribution functions: the block pool of a rank, and the packed form in which blocks travel."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from vlasiator_py.core.arrays import Array, DeviceArray
+from vlasiator_py.mesh.species import Species
+
+HASH_ENTRIES_PER_SLOT = 2
+BYTES_PER_SLOT = 4 * (64 + 1 + HASH_ENTRIES_PER_SLOT)
+
+
+@dataclass(eq=False)
+class Distribution:
+    """f of one species in the cells of one rank, in one pool on the back end's device.
+
+    Cell c owns the slots start[c] to start[c] + room[c]. The first count[c] of them hold its blocks, in ascending id
+    order between operators. Its open-addressing hash from block id to slot (counted from start[c], -1 if vacant)
+    is table[2 * start[c] : 2 * (start[c] + room[c])]. Only a back end changes these arrays, and it may replace them.
+    """
+
+    species: Species
+    values: DeviceArray  # float32 [slot, kz, ky, kx], in s³/m⁶
+    block_ids: DeviceArray  # uint32 [slot]
+    table: DeviceArray  # int32 [2 * slots]
+    start: Array  # int64 [cell], on the host
+    count: Array  # int32 [cell], on the host
+    room: Array  # int32 [cell], on the host
+
+
+class PackedBlocks(NamedTuple):
+    """The blocks of several cells, end to end with no slack; ids ascend within a cell."""
+
+    counts: Array  # int32 [cell], on the host
+    block_ids: DeviceArray  # uint32 [block]
+    values: DeviceArray  # float32 [block, kz, ky, kx]
+
+
+class BlockLists(NamedTuple):
+    """Block ids of several cells, end to end; they ascend within a cell."""
+
+    counts: Array  # int32 [cell], on the host
+    block_ids: DeviceArray  # uint32 [block]

@@ -1,0 +1,1 @@
+"""Partition, ghost exchange and migration: the only code that calls MPI."""

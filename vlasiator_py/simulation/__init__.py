@@ -1,0 +1,1 @@
+"""The time step, its control, schedules and progress."""

@@ -1,0 +1,1 @@
+"""The Zarr store, checkpoints, VLSV and VTK."""

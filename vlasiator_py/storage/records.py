@@ -1,0 +1,50 @@
+"""What a run hands to the store, and what a reader gets back."""
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.mesh.distribution import PackedBlocks
+from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.mesh.species import Species
+
+if TYPE_CHECKING:
+    import xarray
+
+
+class SavedCells(NamedTuple):
+    """The cells of this rank whose f is to be stored, for one species."""
+
+    cell_ids: Array  # int64 [cell]
+    counts: Array  # int32 [cell]: their blocks
+    fetch: Callable[[slice], PackedBlocks]
+    """The blocks of a run of these cells, on the host, valid until the next call. Ask for bounded pieces."""
+
+
+class Record(NamedTuple):
+    """This rank's part of a snapshot or a checkpoint."""
+
+    step: int
+    time: float
+    cell_ids: Array  # int64 [cell]
+    rows: Mapping[str, Array]
+    """[cell] or [cell, k]: in a snapshot the GRID_VARIABLES, such as "proton/vg_rho"; in a checkpoint any state."""
+    scalars: Mapping[str, Any]
+    """The same on every rank: in a snapshot the TOTALS; in a checkpoint any JSON values."""
+    distributions: Mapping[str, SavedCells]
+
+
+class Source(Protocol):
+    """One stream of snapshots being read, from a Zarr store or from VLSV files. Nothing here is collective."""
+
+    grid: SpatialGrid
+    species: Mapping[str, Species]
+
+    def dataset(self) -> "xarray.Dataset":
+        """Lazy, with dimensions (time, x, y, z[, component]), a `step` coordinate and names such as "proton/vg_rho"."""
+
+    def saved_cells(self, snapshot: int, species: str) -> Array:
+        """The ascending ids of the cells whose f is stored."""
+
+    def read_blocks(self, snapshot: int, species: str, cell_id: int) -> tuple[Array, Array]:
+        """The ascending uint32 block ids and the float32 values [block, kz, ky, kx] of a saved cell."""

@@ -1,0 +1,64 @@
+"""The variables that a run can store. "P/" stands for the name of a population."""
+
+from typing import NamedTuple
+
+XYZ = ("x", "y", "z")
+
+
+class Variable(NamedTuple):
+    """One stored quantity. Those that are `always` stored are in every stream; a stream may ask for the others."""
+
+    units: str
+    description: str
+    components: tuple[str, ...] = ()
+    always: bool = False
+    dtype: str = "float64"
+    staggering: str = "cell centre"
+
+
+GRID_VARIABLES = {
+    "P/vg_rho": Variable("1/m^3", "number density", always=True),
+    "P/vg_v": Variable("m/s", "bulk velocity", XYZ, always=True),
+    "P/vg_ptensor_diagonal": Variable("Pa", "pressure tensor, diagonal", ("xx", "yy", "zz"), always=True),
+    "P/vg_ptensor_offdiagonal": Variable("Pa", "pressure tensor, off-diagonal", ("yz", "xz", "xy"), always=True),
+    "P/vg_blocks": Variable("1", "stored velocity blocks", always=True, dtype="int32"),
+    "P/vg_acceleration_subcycles": Variable("1", "subcycles of the last acceleration", dtype="int32"),
+    "P/vg_rho_loss_adjust": Variable("1/m^3", "number density lost to sparsity since t = 0"),
+    "fg_b": Variable("T", "magnetic field", XYZ, always=True, staggering="lower faces"),
+    "fg_b_background": Variable("T", "background magnetic field", XYZ, staggering="lower faces"),
+    "fg_b_perturbed": Variable("T", "perturbed magnetic field", XYZ, always=True, staggering="lower faces"),
+    "fg_e": Variable("V/m", "electric field", XYZ, always=True, staggering="lower edges"),
+    "vg_b_vol": Variable("T", "magnetic field, cell average", XYZ, always=True),
+    "vg_e_gradpe": Variable("V/m", "electric field of the electron pressure gradient", XYZ),
+    "vg_rhom": Variable("kg/m^3", "mass density of all species"),
+    "vg_rhoq": Variable("C/m^3", "charge density of all species"),
+    "vg_v": Variable("m/s", "centre-of-mass velocity of all species", XYZ),
+    "vg_pressure": Variable("Pa", "scalar pressure of all species, about the centre of mass"),
+    "vg_boundarytype": Variable("1", "1 interior, 3 outflow, 4 inflow", always=True, dtype="int32"),
+    "vg_boundarylayer": Variable("1", "cells from the interior: 0 inside it, else 1 or 2", dtype="int32"),
+    "vg_rank": Variable("1", "MPI rank that holds the cell", always=True, dtype="int32"),
+}
+
+TOTALS = {
+    "dt": Variable("s", "time step"),
+    "field_subcycles": Variable("1", "subcycles of the field solver in the last step"),
+    "P/blocks": Variable("1", "stored velocity blocks"),
+    "P/mass": Variable("kg", "present mass"),
+    "P/mass_initial": Variable("kg", "mass at t = 0"),
+    "P/mass_inflow": Variable("kg", "mass that has come in through the boundaries"),
+    "P/mass_outflow": Variable("kg", "mass that has left through the boundaries"),
+    "P/mass_sparsity": Variable("kg", "mass lost in dropped or absent blocks"),
+    "P/mass_wall": Variable("kg", "mass lost at the edge of the velocity mesh"),
+    "P/momentum_x": Variable("kg m/s", "momentum along x"),
+    "P/momentum_y": Variable("kg m/s", "momentum along y"),
+    "P/momentum_z": Variable("kg m/s", "momentum along z"),
+    "P/energy_kinetic": Variable("J", "energy of the bulk flow"),
+    "P/energy_thermal": Variable("J", "thermal energy"),
+    "energy_magnetic": Variable("J", "magnetic energy"),
+}
+"""One number a snapshot, and a row of the diagnostics table. Masses, momenta and energies cover the interior cells."""
+
+
+def table_key(name: str) -> str:
+    """The key of a variable in these tables: "proton/vg_rho" gives "P/vg_rho"."""
+    return f"P/{name.partition('/')[2]}" if "/" in name else name

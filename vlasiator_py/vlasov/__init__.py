@@ -1,0 +1,1 @@
+"""The operators on a distribution: acceleration, translation, sparsity, moments and boundaries."""

@@ -1,0 +1,39 @@
+"""How f is accelerated."""
+
+from dataclasses import dataclass
+
+from vlasiator_py.backends.stages import Reconstruction
+from vlasiator_py.core.errors import require
+
+MAX_ROTATION = 60.0
+"""Past this angle, one of SLICE-3D's sweeps can squeeze or stretch the mesh by more than a factor of two."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Acceleration:
+    """The settings of the SLICE-3D acceleration.
+
+    A subcycle turns f by at most `max_rotation` degrees, and a dynamic dt allows `max_subcycles` of them. The sweeps
+    go x, y, z, or start one axis later in each step with `cycle_order`. The run stops when f comes within
+    `wall_margin` blocks of the mesh's edge; with 0 it goes on, and what leaves is counted. Inflow cells are
+    accelerated only with `inflow_cells`.
+    """
+
+    reconstruction: Reconstruction = "pqm"
+    max_rotation: float = 25.0
+    max_subcycles: int = 1
+    cycle_order: bool = False
+    wall_margin: int = 1
+    inflow_cells: bool = False
+
+    def __post_init__(self) -> None:
+        require(
+            self.reconstruction in ("plm", "ppm", "pqm"),
+            f"reconstruction is 'pqm', 'ppm' or 'plm', not {self.reconstruction!r}",
+        )
+        require(
+            0 < self.max_rotation <= MAX_ROTATION,
+            f"max_rotation must be above 0 and at most {MAX_ROTATION:g} degrees, not {self.max_rotation}",
+        )
+        require(self.max_subcycles >= 1, f"max_subcycles must be at least 1, not {self.max_subcycles}")
+        require(self.wall_margin >= 0, f"wall_margin must not be negative, and is {self.wall_margin}")
