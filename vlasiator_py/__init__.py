@@ -19,6 +19,7 @@ _EXPORTS = {
     "mesh.grid": ("SpatialGrid",),
     "mesh.population": ("Maxwellian", "Population", "Sampled"),
     "mesh.species": ("Species",),
+    "mesh.vdf": ("VDF",),
     "mesh.velocity_mesh": ("VelocityMesh",),
     "parallel.settings": ("Balance",),
     "simulation.case": ("Case", "Checkpoints", "DynamicStep", "Stream"),
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from vlasiator_py.mesh.population import Population as Population
     from vlasiator_py.mesh.population import Sampled as Sampled
     from vlasiator_py.mesh.species import Species as Species
+    from vlasiator_py.mesh.vdf import VDF as VDF
     from vlasiator_py.mesh.velocity_mesh import VelocityMesh as VelocityMesh
     from vlasiator_py.parallel.settings import Balance as Balance
     from vlasiator_py.simulation.case import Case as Case
