@@ -1,0 +1,197 @@
+"""`vlasiator_py.open`: a finished or running output, as snapshots of labelled arrays."""
+
+import math
+import operator
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, overload
+
+import numpy as np
+import xarray
+from numpy.typing import ArrayLike
+
+from vlasiator_py.analysis.cells import CENTRED, Box, Catalogue, labelled, time_coordinates, unknown
+from vlasiator_py.analysis.sampling import as_point, centre_of, extended_axes, interpolate, nearest
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.errors import InputError, require
+from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.mesh.species import Species
+from vlasiator_py.mesh.vdf import VDF
+from vlasiator_py.mesh.vectors import AXES
+from vlasiator_py.storage.records import Source
+from vlasiator_py.storage.vlsv_reader import VlsvReader
+
+if TYPE_CHECKING:
+    from vlasiator_py.storage.reader import StoreReader
+
+MAX_CUT_POINTS = 2**22
+
+
+def open(path: str | os.PathLike[str], *, stream: str | None = None) -> "Run":
+    """Open a Zarr store, a VLSV file or a folder of VLSV files. `stream` is by default the first."""
+    reader = _reader_of(Path(path))
+    require(reader.streams, f"{path} holds no snapshot yet")
+    if stream is not None and stream not in reader.streams:
+        raise unknown("stream", stream, reader.streams)
+    return Run(Path(path), reader, stream or reader.streams[0])
+
+
+def _reader_of(path: Path) -> "StoreReader | VlsvReader":
+    require(path.exists(), f"{path} does not exist")
+    if path.is_file():
+        return VlsvReader([path])
+    if (path / "zarr.json").exists():
+        from vlasiator_py.storage.reader import StoreReader
+
+        return StoreReader(path)
+    files = sorted(path.glob("[!.]*.vlsv"))
+    require(files, f"{path} is neither a Zarr store nor a folder of .vlsv files")
+    return VlsvReader(files)
+
+
+class Run:
+    """One stream of an output: a sequence of Snapshots. Values are read when they are asked for.
+
+    `path`, `stream`, `streams` (all that the output has), `grid`, `species` (by name), `times` (s) and `steps`
+    describe it.
+    """
+
+    def __init__(self, path: Path, reader: "StoreReader | VlsvReader", stream: str) -> None:
+        self._reader = reader
+        self._source: Source = reader.source(stream)
+        self._catalogue = Catalogue(self._source.dataset(), self._source.grid, self._source.species)
+        self.path, self.stream, self.streams = path, stream, tuple(reader.streams)
+        self.grid: SpatialGrid = self._source.grid
+        self.species: Mapping[str, Species] = self._source.species
+        self.times: Array = self.dataset["time"].values
+        self.steps: Array = self.dataset["step"].values
+
+    def __repr__(self) -> str:
+        return f"<Run {self.path}, stream {self.stream}: {len(self)} snapshots of {self.grid.shape} cells>"
+
+    def __len__(self) -> int:
+        return len(self.times)
+
+    def __iter__(self) -> Iterator["Snapshot"]:
+        return (Snapshot(self, index) for index in range(len(self)))
+
+    @overload
+    def __getitem__(self, key: int) -> "Snapshot": ...
+    @overload
+    def __getitem__(self, key: slice) -> list["Snapshot"]: ...
+    @overload
+    def __getitem__(self, key: str) -> xarray.DataArray: ...
+    def __getitem__(self, key: int | slice | str) -> "Snapshot | list[Snapshot] | xarray.DataArray":
+        """A snapshot by its number; or by its name a variable in all snapshots, (time, x, y, z[, component])."""
+        if isinstance(key, slice):
+            return list(self)[key]
+        if isinstance(key, str):
+            return self._variable(key, slice(None))
+        if not -len(self) <= operator.index(key) < len(self):
+            raise NoSnapshot(f"there is no snapshot {key}: the stream {self.stream} has {len(self)}")
+        return Snapshot(self, operator.index(key) % len(self))
+
+    def _variable(self, name: str, snapshots: slice) -> xarray.DataArray:
+        if name in self.dataset.data_vars:
+            stored = self.dataset[name].isel(time=snapshots)
+            return stored.rename({stored.dims[-1]: "component"}) if stored.ndim > 4 else stored
+        box = Box(self._catalogue, range(len(self))[snapshots])
+        return box.labelled(name, box[name])
+
+    @property
+    def dataset(self) -> xarray.Dataset:
+        """Every stored variable, lazily, with time as an axis."""
+        return self._catalogue.dataset
+
+    @property
+    def variables(self) -> list[str]:
+        """The names of the variables on the grid: the stored ones, then the derived."""
+        return self._catalogue.stored() + self._catalogue.derived()
+
+    def at(self, time: float) -> "Snapshot":
+        """The snapshot nearest to a time in s."""
+        require(math.isfinite(time), f"the time must be finite, not {time}")
+        return self[int(np.abs(self.times - time).argmin()) if len(self) else 0]
+
+    def time_series(self, name: str, point: ArrayLike | None = None) -> xarray.DataArray:
+        """(time[, component]): a variable interpolated to a point in m, by default the middle of the grid."""
+        place, snapshots = as_point(self.grid, point), range(len(self))
+        values = interpolate(self._catalogue, name, snapshots, place[None])[:, 0]
+        coordinates = time_coordinates(self.dataset, np.arange(len(self)))
+        coordinates |= {axis: ((), value, {"units": "m"}) for axis, value in zip(AXES, place, strict=True)}
+        description = self._catalogue.describe(name)._replace(staggering=CENTRED)
+        return labelled(name, description, values, ("time",), coordinates)
+
+    def diagnostics(self) -> xarray.Dataset:
+        """The table of totals that a run of this package keeps: dt, masses, momenta and energies against time."""
+        if isinstance(self._reader, VlsvReader):
+            raise InputError(f"{self.path} is VLSV, which holds no table of diagnostics")
+        return self._reader.diagnostics()
+
+
+class NoSnapshot(InputError, IndexError):
+    """A snapshot's number is out of range."""
+
+
+class Snapshot:
+    """The state of `run` at one `time` (s) and `step`."""
+
+    def __init__(self, run: Run, index: int) -> None:
+        self.run, self._index = run, index
+        self.time, self.step = float(run.times[index]), int(run.steps[index])
+
+    def __repr__(self) -> str:
+        return f"<Snapshot of {self.run.path}: step {self.step}, time {self.time:g} s>"
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.run.dataset.data_vars or name in self.run.variables
+
+    def __getitem__(self, name: str) -> xarray.DataArray:
+        """A stored or derived variable, (x, y, z[, component]), or one of the totals."""
+        return self.run._variable(name, slice(self._index, self._index + 1)).isel(time=0).load()
+
+    def line_cut(self, name: str, start: ArrayLike, end: ArrayLike, *, points: int | None = None) -> xarray.DataArray:
+        """(distance[, component]): a variable interpolated along a line, by default at about one point a cell."""
+        grid, catalogue = self.run.grid, self.run._catalogue
+        first, last = as_point(grid, start), as_point(grid, end)
+        if points is None:
+            points = max(2, 1 + round(np.abs((last - first) / grid.spacing)[extended_axes(grid)].max(initial=0)))
+        require(2 <= points <= MAX_CUT_POINTS, f"a line cut takes 2 to {MAX_CUT_POINTS} points, not {points}")
+        places = np.linspace(first, last, points)
+        along = dict(zip(AXES, places.T, strict=True), distance=np.linalg.norm(places - first, axis=1))
+        coordinates = {key: ("distance", values, {"units": "m"}) for key, values in along.items()}
+        values = interpolate(catalogue, name, [self._index], places)[0]
+        cut = labelled(name, catalogue.describe(name)._replace(staggering=CENTRED), values, ("distance",), coordinates)
+        return cut.assign_coords(time=self.time, step=self.step)
+
+    def saved_cells(self, species: str) -> Array:
+        """[cell, 3]: the indices of the cells whose f is stored."""
+        if species not in self.run.species:
+            raise unknown("species", species, self.run.species)
+        return self.run.grid.cell_indices(np.asarray(self.run._source.saved_cells(self._index, species), np.int64))
+
+    def nearest_saved_cell(self, species: str, point: ArrayLike | None = None) -> tuple[int, int, int]:
+        """The cell with a stored f that is nearest to a point in m, by default the middle of the grid."""
+        cells = self.saved_cells(species)
+        require(
+            len(cells),
+            f"step {self.step} of the stream {self.run.stream} holds no distribution of {species}; "
+            "set io.system_write_distribution_stride, or a Stream's f_stride, to save some",
+        )
+        i, j, k = nearest(self.run.grid, cells, as_point(self.run.grid, point)).tolist()
+        return i, j, k
+
+    def vdf(self, species: str, cell: Sequence[int] | None = None, *, near: ArrayLike | None = None) -> VDF:
+        """The distribution in `cell` (i, j, k), or else the stored one nearest to the point `near`."""
+        require(cell is None or near is None, "give either a cell or a point to be near, not both")
+        grid, indices = self.run.grid, np.asarray(self.nearest_saved_cell(species, near) if cell is None else cell)
+        require(
+            indices.shape == (3,) and indices.dtype.kind in "iu" and ((indices >= 0) & (indices < grid.shape)).all(),
+            f"a cell is three whole indices from (0, 0, 0) to {tuple(n - 1 for n in grid.shape)}, not {cell}",
+        )
+        if not (self.saved_cells(species) == indices).all(axis=1).any():
+            other = self.nearest_saved_cell(species, centre_of(grid, indices))
+            raise InputError(f"cell {tuple(indices.tolist())} has no saved f of {species}; the nearest that has is {other}")
+        blocks = self.run._source.read_blocks(self._index, species, int(grid.cell_ids(indices.astype(np.int64))))
+        return VDF(self.run.species[species].mesh, *blocks)

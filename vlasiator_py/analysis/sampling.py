@@ -1,0 +1,78 @@
+"""Points in space: the cells that hold them, and variables interpolated to them."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from vlasiator_py.analysis.cells import Box, Catalogue, wrapped
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.errors import InputError, require
+from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.mesh.vectors import AXES
+
+
+def extended_axes(grid: SpatialGrid) -> list[int]:
+    """The axes with more than one cell."""
+    return [axis for axis in range(3) if grid.shape[axis] > 1]
+
+
+def as_point(grid: SpatialGrid, point: ArrayLike | None) -> Array:
+    """(x, y, z) in m, from three numbers or one for each axis with more than one cell. None is the grid's middle."""
+    full, extended = np.add(grid.lower, grid.upper) / 2, extended_axes(grid)
+    if point is None:
+        return full
+    try:
+        given = np.asarray(point, float).ravel()
+        axes = extended if len(given) == len(extended) else [0, 1, 2]
+        full[axes] = given.reshape(len(axes))
+    except (TypeError, ValueError):
+        short = f", or {', '.join(AXES[axis] for axis in extended)} alone" if 0 < len(extended) < 3 else ""
+        raise InputError(f"a point on this grid is x, y, z in m{short}; not {point!r}") from None
+    require(np.isfinite(full).all(), f"a point must be finite, not {point!r}")
+    for axis in extended:
+        require(
+            grid.periodic[axis] or grid.lower[axis] <= full[axis] <= grid.upper[axis],
+            f"{AXES[axis]} = {full[axis]:g} m is outside the grid, {grid.lower[axis]:g} to {grid.upper[axis]:g} m",
+        )
+    return full
+
+
+def cell_of(grid: SpatialGrid, point: ArrayLike | None) -> Array:
+    """The indices of the cell that holds a point."""
+    indices = np.floor((as_point(grid, point) - grid.lower) / grid.spacing).astype(np.int64)
+    return np.array([wrapped(grid, axis, indices[axis]) for axis in range(3)])
+
+
+def centre_of(grid: SpatialGrid, cell: ArrayLike) -> Array:
+    """The centres of cells [..., 3], in m."""
+    return grid.lower + (np.asarray(cell) + 0.5) * grid.spacing
+
+
+def nearest(grid: SpatialGrid, cells: Array, point: Array) -> Array:
+    """Which of the cells [cell, 3] is nearest to a point, measured around periodic axes too."""
+    length, apart = np.subtract(grid.upper, grid.lower), centre_of(grid, cells) - point
+    apart = np.where(grid.periodic, (apart + length / 2) % length - length / 2, apart)
+    return cells[np.linalg.norm(apart[:, extended_axes(grid)], axis=1).argmin()]
+
+
+def interpolate(catalogue: Catalogue, name: str, snapshots: Sequence[int], points: Array) -> Array:
+    """[time, point[, component]]: linear along each axis, between the places where each component is stored.
+
+    Past the last such place on an open axis the value is held.
+    """
+    grid, description = catalogue.grid, catalogue.describe(name)
+    position = ((points - grid.lower) / grid.spacing)[:, None] - np.where(description.on_lower_side(), 0, 0.5)
+    position = np.round(position, 10)  # a point on a stored place takes nothing from a neighbour, which may be NaN
+    below, above = np.floor(position).astype(np.int64), np.ceil(position).astype(np.int64)
+    pairs = [wrapped(grid, axis, np.stack([below[..., axis], above[..., axis]])) for axis in range(3)]
+    box = Box(catalogue, snapshots, [np.unique(pair) for pair in pairs])
+    places = [np.searchsorted(indices, pair) for indices, pair in zip(box.indices, pairs, strict=True)]
+    values = box[name] if description.components else box[name][..., None]
+    result = np.zeros((len(snapshots), *position.shape[:2]))
+    for corner in itertools.product((0, 1), repeat=3):
+        weight = np.where(corner, position - below, 1 - (position - below)).prod(axis=-1)
+        x, y, z = (place[side] for place, side in zip(places, corner, strict=True))
+        result += weight * values[:, x, y, z, np.arange(position.shape[1])]
+    return result if description.components else result[..., 0]
