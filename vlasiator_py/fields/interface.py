@@ -55,6 +55,9 @@ class FieldModel(Protocol):
     def stable_dt(self) -> float:
         """The subcycle that has a Courant number of 1 in the tightest cell; infinite if the fields do not evolve."""
 
+    def describe_limit(self) -> str:
+        """For an error message: the cell that sets `stable_dt`, and what would relax it. Empty if there is no limit."""
+
     def variables(self, time: float) -> dict[str, Array]:
         """fg_b, fg_b_background, fg_b_perturbed, fg_e, vg_b_vol and vg_e_gradpe, each [cell, 3]."""
 

@@ -1,0 +1,75 @@
+"""Fields that the case gives, whatever the plasma does."""
+
+import math
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.fields.interface import Force, Plasma
+from vlasiator_py.fields.sampling import on_edges, on_faces
+from vlasiator_py.fields.settings import PrescribedFields
+from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.mesh.profiles import Profile, sample_vector
+from vlasiator_py.parallel.communicator import Communicator
+
+_ELECTRIC, _MAGNETIC = "the electric field", "the magnetic field"
+
+
+class PrescribedModel:
+    """A FieldModel with no state: each rank samples the fields in its own Vlasov cells."""
+
+    def __init__(self, settings: PrescribedFields, grid: SpatialGrid, comm: Communicator) -> None:
+        self._settings, self._grid, self._comm = settings, grid, comm
+
+    def compile(self) -> None:
+        pass
+
+    def attach(self, cell_ids: Array) -> None:
+        self._indices = self._grid.cell_indices(cell_ids)
+        self._force: Force | None = None
+
+    def start(self, plasma: Plasma) -> None:
+        self.force(plasma, 0.0)
+
+    def advance(self, start: Plasma, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
+        return 0
+
+    def force(self, plasma: Plasma, time: float) -> Force:
+        electric, magnetic = self._settings.electric, self._settings.magnetic
+        if self._force is None or callable(electric) or callable(magnetic):
+            with self._comm.together():
+                self._force = Force(
+                    self._at_centres(electric, _ELECTRIC, time), self._at_centres(magnetic, _MAGNETIC, time), None
+                )
+        return self._force
+
+    def _at_centres(self, profile: Profile, name: str, time: float) -> Array:
+        if not len(self._indices):
+            return np.empty((0, 3))
+        return sample_vector(profile, self._grid, self._indices, name, time=time)
+
+    def stable_dt(self) -> float:
+        return math.inf
+
+    def describe_limit(self) -> str:
+        return ""
+
+    def variables(self, time: float) -> dict[str, Array]:
+        with self._comm.together():
+            magnetic = on_faces(self._settings.magnetic, self._grid, self._indices, _MAGNETIC, time)
+            electric = on_edges(self._settings.electric, self._grid, self._indices, _ELECTRIC, time)
+            average = self._at_centres(self._settings.magnetic, _MAGNETIC, time)
+        return {
+            "fg_b": magnetic,
+            "fg_b_background": magnetic,
+            "fg_b_perturbed": np.zeros_like(magnetic),
+            "fg_e": electric,
+            "vg_b_vol": average,
+            "vg_e_gradpe": np.zeros_like(magnetic),
+        }
+
+    def state(self) -> Array:
+        return np.empty((len(self._indices), 0))
+
+    def restore(self, state: Array, time: float) -> None:
+        pass

@@ -1,0 +1,94 @@
+"""The work array of one box, and the compiled formulas that act on it."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.jit import kernel
+from vlasiator_py.core.threads import Threads
+from vlasiator_py.fields import quantities as q
+from vlasiator_py.fields.cells import cell_averages, faraday, field_slopes, ion_force, plasma_terms
+from vlasiator_py.fields.edges import add_resistivity, electric_field
+from vlasiator_py.fields.stencil import LANES, Formula, Stored, loops_of
+from vlasiator_py.parallel.boxes import HALO, Boxes, Copies
+
+CELLS_PER_THREAD = 4096
+"""Fewer than this do not pay for waking a thread."""
+
+ELECTRIC_FIELD = [functools.partial(electric_field, order) for order in range(3)]
+_LAYERS: dict[Formula, tuple[int, int]] = {
+    plasma_terms: (1, 1),
+    field_slopes: (2, 2),
+    **dict.fromkeys([*ELECTRIC_FIELD, add_resistivity], (0, 1)),
+    faraday: (0, 0),
+    cell_averages: (1, 1),
+    ion_force: (0, 0),
+}
+"""The layers of the halo, below and above, in which later formulas read each one's results."""
+
+_loops = loops_of(list(_LAYERS))
+
+
+@kernel
+def _apply(number: int, work: Array, constants: Array, strides: tuple[int, int, int], first: int, end: int) -> None:
+    _loops(number, work, constants, strides, first, end)
+
+
+class Workspace:
+    """Every quantity of a box, as one row of slots each.
+
+    A formula runs over one unbroken range of slots, so it also leaves meaningless values in the parts of the halo
+    that nothing reads. The rows have margins for its reach past their ends.
+    """
+
+    def __init__(self, boxes: Boxes, threads: Threads) -> None:
+        self.boxes, self._threads = boxes, threads
+        self._margin = HALO * int(boxes.strides.sum()) + LANES
+        # An odd number of cache lines a row keeps the rows from evicting each other.
+        pitch = ((boxes.size + 2 * self._margin) // LANES + 1 | 1) * LANES
+        self._work = np.zeros((q.ROWS, pitch))
+        self._strides = tuple(boxes.strides.tolist())
+        self._pieces = {
+            formula: [(number, *piece) for piece in self._split(*boxes.span(*layers))]
+            for number, (formula, layers) in enumerate(_LAYERS.items())
+        }
+        self.constants = np.zeros(q.CONSTANTS)
+
+    def _split(self, first: int, end: int) -> list[tuple[int, int]]:
+        count = min(self._threads.count, max(1, (end - first) // CELLS_PER_THREAD))
+        length = -((first - end) // (count * LANES)) * LANES
+        first, end = first + self._margin, end + self._margin
+        return [(first + n * length, min(first + (n + 1) * length, end)) for n in range(count)]
+
+    def compile(self) -> None:
+        """Compile the formulas, or load them from the cache."""
+        self._apply_piece(0, 0, 0)
+
+    def apply(self, formula: Formula) -> None:
+        """Evaluate a formula in the whole box."""
+        pieces = self._pieces[formula]
+        if len(pieces) == 1:
+            self._apply_piece(*pieces[0])
+        else:
+            self._threads.run(lambda thread: self._apply_piece(*pieces[thread]), len(pieces))
+
+    def _apply_piece(self, number: int, first: int, end: int) -> None:
+        _apply(number, self._work, self.constants, self._strides, first, end)
+
+    def view(self, rows: Sequence[Stored]) -> Array:
+        """[row, slot]: some consecutive rows."""
+        return self._work[rows[0].number : rows[-1].number + 1, self._margin : self._margin + self.boxes.size]
+
+    def copies(self, rows: Array, targets: Array, sources: Array) -> Copies:
+        """A plan that copies the cells `sources` to the cells `targets`, each in the row of that number. Collective."""
+        origins = np.arange(q.ROWS) * self._work.shape[1] + self._margin
+        return Copies(self.boxes, self._work.reshape(-1), origins, rows, targets, sources)
+
+    def halo(self, rows: Sequence[Stored]) -> Copies:
+        """A plan that fills the halo of some rows. Collective."""
+        targets = self.boxes.halo_cells()
+        numbers = np.repeat([row.number for row in rows], len(targets))
+        targets = np.tile(targets, (len(rows), 1))
+        return self.copies(numbers, targets, self.boxes.within_grid(targets))
