@@ -1,0 +1,91 @@
+"""Cutting a curve through the cells into ranges of equal cost."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array, offsets_of
+from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.parallel.communicator import Communicator
+from vlasiator_py.parallel.curves import hilbert_keys, morton_keys, slab_keys
+from vlasiator_py.parallel.route import Route
+from vlasiator_py.parallel.settings import PartitionName
+
+_BITS_A_ROUND = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """Rank r owns the cells whose key lies from cuts[r - 1] up to cuts[r]. Every rank can tell any cell's owner."""
+
+    grid: SpatialGrid
+    name: PartitionName
+    cuts: Array
+
+    def owners(self, cell_ids: Array) -> Array:
+        """The rank of each cell."""
+        return np.searchsorted(self.cuts, _keys(self.grid, self.name, cell_ids, len(self.cuts) + 1), side="right")
+
+
+class Share:
+    """The cells of one rank, in order of id."""
+
+    def __init__(self, partition: Partition, cell_ids: Array) -> None:
+        self.partition, self.grid = partition, partition.grid
+        self.ids = np.sort(cell_ids)
+        self.indices = self.grid.cell_indices(self.ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def find(self, cell_ids: Array) -> Array:
+        """The place of each cell in this share, or -1."""
+        places = np.searchsorted(self.ids, cell_ids)
+        return np.where(np.append(self.ids, -2)[places] == cell_ids, places, -1)
+
+
+def balanced_partition(
+    comm: Communicator, grid: SpatialGrid, name: PartitionName, cell_ids: Array, costs: Array, parts: int
+) -> Partition:
+    """Collective: `parts` ranges of nearly equal cost, given each rank's cells and their integer costs."""
+    if parts == 1:
+        return Partition(grid, name, np.zeros(0, np.int64))
+    return Partition(grid, name, _equal_cuts(comm, _keys(grid, name, cell_ids, parts), costs, parts))
+
+
+def first_share(comm: Communicator, grid: SpatialGrid, name: PartitionName, cost: Callable[[Array], Array]) -> Share:
+    """Collective: share out the grid by cost(cell ids), which each rank calls on an equal part of the cells."""
+    ids = np.arange(grid.size * comm.rank // comm.size, grid.size * (comm.rank + 1) // comm.size)
+    with comm.together():
+        costs = cost(ids) if comm.size > 1 else ids
+    partition = balanced_partition(comm, grid, name, ids, costs, comm.size)
+    return Share(partition, Route(comm, partition.owners(ids)).forward(ids))
+
+
+def loads(comm: Communicator, partition: Partition, cell_ids: Array, costs: Array) -> Array:
+    """Collective: the cost of every range."""
+    return comm.sum(np.bincount(partition.owners(cell_ids), costs, len(partition.cuts) + 1).astype(np.int64))
+
+
+def _keys(grid: SpatialGrid, name: PartitionName, cell_ids: Array, parts: int) -> Array:
+    indices = grid.cell_indices(cell_ids)
+    if name == "slabs":
+        return slab_keys(indices, grid.shape, parts)
+    return (hilbert_keys if name == "hilbert" else morton_keys)(indices, grid.shape)
+
+
+def _equal_cuts(comm: Communicator, keys: Array, costs: Array, parts: int) -> Array:
+    """Narrow down each cut with a global histogram of the keys around it, a few bits of the key in each round."""
+    order = np.argsort(keys)
+    keys, cumulative = keys[order], offsets_of(costs[order])
+
+    def cost_below(edges: Array) -> Array:
+        return comm.sum(cumulative[np.searchsorted(keys, edges)])
+
+    goals = comm.sum(cumulative[-1]) * (np.arange(1, parts)[:, None] / parts)
+    cuts = np.zeros((parts - 1, 1), np.int64)
+    for shift in reversed(range(0, int(comm.max(keys.max(initial=0))).bit_length(), _BITS_A_ROUND)):
+        edges = cuts + (np.arange(1, 2**_BITS_A_ROUND) << shift)
+        cuts += (cost_below(edges) <= goals).sum(axis=1, keepdims=True) << shift
+    return cuts[:, 0] + np.abs(cost_below(cuts + np.arange(2)) - goals).argmin(axis=1)

@@ -1,0 +1,49 @@
+"""Each rank's part of its node: threads and a GPU."""
+
+import os
+import socket
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from vlasiator_py.core.errors import require
+from vlasiator_py.parallel.communicator import Communicator
+
+
+class Place(NamedTuple):
+    """Where a rank runs."""
+
+    host: str
+    cores: frozenset[int]
+
+
+class Resources(NamedTuple):
+    """What a rank uses, and how many ranks share its node."""
+
+    threads: int
+    device: int
+    ranks_on_node: int
+
+
+def find_resources(comm: Communicator, threads: int | None, devices: Mapping[str, Sequence[int]] | None) -> Resources:
+    """Collective. Without `threads`, OMP_NUM_THREADS counts if it is a number, else the cores that the rank shares."""
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
+    places = comm.gather(Place(socket.gethostname(), frozenset(cores)))
+    if threads is None and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        threads = max(int(asked), 1)
+    with comm.together():
+        return share_node(places, comm.rank, threads, devices or {})
+
+
+def share_node(places: Sequence[Place], rank: int, threads: int | None, devices: Mapping[str, Sequence[int]]) -> Resources:
+    """A core counts in equal parts for the ranks that may run on it. The ranks of a node take its GPUs in turn:
+    those that `devices` lists under its full or short host name, or else all."""
+    require(threads is None or threads >= 1, f"the number of threads must be at least 1, not {threads}")
+    host, cores = places[rank]
+    neighbours = [other for other, place in enumerate(places) if place.host == host]
+    users = Counter(core for other in neighbours for core in places[other].cores)
+    turn = neighbours.index(rank)
+    listed = devices.get(host, devices.get(host.partition(".")[0], [turn]))
+    require(len(listed) and min(listed) >= 0, f"the GPUs of {host} must be numbers from 0, not {list(listed)}")
+    own_cores = int(sum(1 / users[core] for core in cores) + 1e-9)
+    return Resources(threads or max(own_cores, 1), listed[turn % len(listed)], len(neighbours))
