@@ -14,13 +14,17 @@ class Variable(NamedTuple):
     always: bool = False
     dtype: str = "float64"
     staggering: str = "cell centre"
+    ahead: bool = False
+    """Taken from f as it is stored, half a step ahead in velocity."""
 
 
 GRID_VARIABLES = {
     "P/vg_rho": Variable("1/m^3", "number density", always=True),
     "P/vg_v": Variable("m/s", "bulk velocity", XYZ, always=True),
-    "P/vg_ptensor_diagonal": Variable("Pa", "pressure tensor, diagonal", ("xx", "yy", "zz"), always=True),
-    "P/vg_ptensor_offdiagonal": Variable("Pa", "pressure tensor, off-diagonal", ("yz", "xz", "xy"), always=True),
+    "P/vg_ptensor_diagonal": Variable("Pa", "pressure tensor, diagonal", ("xx", "yy", "zz"), always=True, ahead=True),
+    "P/vg_ptensor_offdiagonal": Variable(
+        "Pa", "pressure tensor, off-diagonal", ("yz", "xz", "xy"), always=True, ahead=True
+    ),
     "P/vg_blocks": Variable("1", "stored velocity blocks", always=True, dtype="int32"),
     "P/vg_acceleration_subcycles": Variable("1", "subcycles of the last acceleration", dtype="int32"),
     "P/vg_rho_loss_adjust": Variable("1/m^3", "number density lost to sparsity since t = 0"),
@@ -33,7 +37,7 @@ GRID_VARIABLES = {
     "vg_rhom": Variable("kg/m^3", "mass density of all species"),
     "vg_rhoq": Variable("C/m^3", "charge density of all species"),
     "vg_v": Variable("m/s", "centre-of-mass velocity of all species", XYZ),
-    "vg_pressure": Variable("Pa", "scalar pressure of all species, about the centre of mass"),
+    "vg_pressure": Variable("Pa", "scalar pressure of all species, about the centre of mass", ahead=True),
     "vg_boundarytype": Variable("1", "1 interior, 3 outflow, 4 inflow", always=True, dtype="int32"),
     "vg_boundarylayer": Variable("1", "cells from the interior: 0 inside it, else 1 or 2", dtype="int32"),
     "vg_rank": Variable("1", "MPI rank that holds the cell", always=True, dtype="int32"),

@@ -1,0 +1,41 @@
+"""Bringing each rank's cells to the ranks that write their boxes."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.parallel.communicator import Communicator
+from vlasiator_py.parallel.route import Route
+from vlasiator_py.storage.chunks import checksummed, chunk_name
+from vlasiator_py.storage.files import Files
+from vlasiator_py.storage.tiling import Tiling, grouped
+
+
+class Scatter:
+    """The way from this rank's cells to whole chunks. Building it is collective."""
+
+    def __init__(self, comm: Communicator, tiling: Tiling, cell_ids: Array) -> None:
+        self._tiling = tiling
+        boxes, places = tiling.locate(cell_ids)
+        self._route = Route(comm, tiling.owners(boxes, comm.size))
+        self._places = self._route.forward(places)
+        arrivals = dict(grouped(self._route.forward(boxes)))
+        self._arrivals = {box: arrivals.get(box, np.arange(0)) for box in tiling.share(comm.rank, comm.size)}
+
+    def send(self, rows: Array) -> Array:
+        """Collective: give a row for each of this rank's cells, and get those of its boxes."""
+        return self._route.forward(rows)
+
+    def write(self, files: Files, folder: Path, rows: Array, snapshot: int | None = None, fill: int = 0) -> None:
+        """Write what `send` returned as chunks of an array (x, y, z, ...), or (time, x, y, z, ...) at `snapshot`."""
+        for index, chunk in self._chunks(rows, fill):
+            files.write(folder / chunk_name(index if snapshot is None else (snapshot, *index)), checksummed(chunk))
+
+    def _chunks(self, rows: Array, fill: int) -> Iterator[tuple[tuple[int, ...], Array]]:
+        for box, arrivals in self._arrivals.items():
+            chunk = np.full((math.prod(self._tiling.box), *rows.shape[1:]), fill, rows.dtype)
+            chunk[self._places[arrivals]] = rows[arrivals]
+            yield self._tiling.chunk_index(box, rows.ndim - 1), chunk
