@@ -12,6 +12,7 @@ from vlasiator_py.core.version import VERSION
 __version__ = VERSION
 
 _EXPORTS = {
+    "analysis.run": ("Run", "Snapshot", "open"),
     "core.constants": ("BOLTZMANN", "ELECTRON_MASS", "ELEMENTARY_CHARGE", "MU_0", "PROTON_MASS"),
     "core.errors": ("Error", "InputError", "RunError", "StoreError"),
     "fields.settings": ("Electrons", "HybridFields", "PrescribedFields"),
@@ -30,6 +31,9 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:
+    from vlasiator_py.analysis.run import Run as Run
+    from vlasiator_py.analysis.run import Snapshot as Snapshot
+    from vlasiator_py.analysis.run import open as open
     from vlasiator_py.core.constants import BOLTZMANN as BOLTZMANN
     from vlasiator_py.core.constants import ELECTRON_MASS as ELECTRON_MASS
     from vlasiator_py.core.constants import ELEMENTARY_CHARGE as ELEMENTARY_CHARGE

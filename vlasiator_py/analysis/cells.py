@@ -75,14 +75,10 @@ class Catalogue(NamedTuple):
             if name in self.dataset.data_vars:
                 raise InputError(f"{name} is one number a snapshot, not a variable on the grid")
             raise unknown("variable", name, self.stored() + self.derived())
-        variable, known = self.dataset[name], GRID_VARIABLES.get(table_key(name))
-        labels = tuple(map(str, variable[variable.dims[-1]].values)) if variable.ndim > 4 else ()
-        return Description(
-            variable.attrs.get("units", "1"),
-            known.description if known else name,
-            _USUAL_ORDER.get(frozenset(labels), labels),
-            known.staggering if known else CENTRED,
-        )
+        stated = self.dataset.variables[name].attrs
+        labels = tuple(stated.get("components", ()))
+        ordered = _USUAL_ORDER.get(frozenset(labels), labels)
+        return Description(stated["units"], stated["long_name"], ordered, stated["staggering"])
 
 
 class Box:
@@ -96,7 +92,9 @@ class Box:
     ) -> None:
         self.catalogue, self.snapshots = catalogue, np.asarray(snapshots)
         self.dataset, self.grid, self.species = catalogue
-        self.indices = [np.arange(n) if some is None else some for n, some in zip(self.grid.shape, indices, strict=True)]
+        self.indices = [
+            np.arange(n) if some is None else some for n, some in zip(self.grid.shape, indices, strict=True)
+        ]
         self._values: dict[str, Array] = {}
         self._with_halo: Box | None = None
 
@@ -107,9 +105,9 @@ class Box:
         return self._values[name]
 
     def _read(self, name: str, components: tuple[str, ...]) -> Array:
-        variable = self.dataset[name]
-        values = variable.variable[tuple(map(_as_slice, [self.snapshots, *self.indices]))].values
-        stored = tuple(map(str, variable[variable.dims[-1]].values)) if components else ()
+        variable = self.dataset.variables[name]
+        values = variable[tuple(map(_as_slice, [self.snapshots, *self.indices]))].values
+        stored = tuple(variable.attrs.get("components", ()))
         return values if stored == components else values[..., [stored.index(label) for label in components]]
 
     def _derive(self, name: str) -> Array:

@@ -5,7 +5,7 @@ import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, overload
+from typing import TYPE_CHECKING, cast, overload
 
 import numpy as np
 import xarray
@@ -20,7 +20,7 @@ from vlasiator_py.mesh.species import Species
 from vlasiator_py.mesh.vdf import VDF
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.storage.records import Source
-from vlasiator_py.storage.vlsv_reader import VlsvReader
+from vlasiator_py.storage.vlsv_reader import VlsvReader, VlsvSource
 
 if TYPE_CHECKING:
     from vlasiator_py.storage.reader import StoreReader
@@ -95,7 +95,10 @@ class Run:
     def _variable(self, name: str, snapshots: slice) -> xarray.DataArray:
         if name in self.dataset.data_vars:
             stored = self.dataset[name].isel(time=snapshots)
-            return stored.rename({stored.dims[-1]: "component"}) if stored.ndim > 4 else stored
+            if stored.ndim <= 4:
+                return stored
+            labels = list(stored.attrs["components"])
+            return stored.swap_dims({stored.dims[-1]: "component"}).assign_coords(component=labels)
         box = Box(self._catalogue, range(len(self))[snapshots])
         return box.labelled(name, box[name])
 
@@ -128,6 +131,16 @@ class Run:
         if isinstance(self._reader, VlsvReader):
             raise InputError(f"{self.path} is VLSV, which holds no table of diagnostics")
         return self._reader.diagnostics()
+
+    def _cfg(self) -> str:
+        """The text of the cfg file that the run came from, if any."""
+        if isinstance(self._reader, VlsvReader):
+            return cast(VlsvSource, self._source).cfg
+        return self._reader.settings.get("cfg", "")
+
+    def _stream(self, name: str) -> "Run":
+        """Another stream of the same output, as it was when this one was opened."""
+        return self if name == self.stream else Run(self.path, self._reader, name)
 
 
 class NoSnapshot(InputError, IndexError):
@@ -192,6 +205,8 @@ class Snapshot:
         )
         if not (self.saved_cells(species) == indices).all(axis=1).any():
             other = self.nearest_saved_cell(species, centre_of(grid, indices))
-            raise InputError(f"cell {tuple(indices.tolist())} has no saved f of {species}; the nearest that has is {other}")
+            raise InputError(
+                f"cell {tuple(indices.tolist())} has no saved f of {species}; the nearest that has is {other}"
+            )
         blocks = self.run._source.read_blocks(self._index, species, int(grid.cell_ids(indices.astype(np.int64))))
         return VDF(self.run.species[species].mesh, *blocks)

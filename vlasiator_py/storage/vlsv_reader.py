@@ -14,7 +14,7 @@ from xarray.core import indexing
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import require
 from vlasiator_py.mesh.vectors import AXES
-from vlasiator_py.storage.variables import GRID_VARIABLES, table_key
+from vlasiator_py.storage.variables import GRID_VARIABLES, Variable, table_key
 from vlasiator_py.storage.vlsv_snapshot import VlsvSnapshot
 
 _NUMBERED = re.compile(r"(.+?)\.\d+(\..*)?")  # bulk.0000012, or restart.0000100.2025-01-31_12-00-00
@@ -71,11 +71,11 @@ class VlsvSource:
                 continue
             dimensions, labels = ["time", *AXES], first.components(name)
             if labels:
-                dimensions.append(_component_dimension(labels))
-                coordinates.setdefault(dimensions[-1], list(labels))
-                labels = tuple(coordinates[dimensions[-1]])
+                dimensions.append("component" if len(labels) == 3 else f"component_{len(labels)}")
             array = indexing.LazilyIndexedArray(_LazyVariable(self._snapshots, name, labels))
-            variables[name] = xarray.Variable(dimensions, array, _attributes(name, entry.attributes.get("unit", "")))
+            variables[name] = xarray.Variable(
+                dimensions, array, _attributes(name, entry.attributes.get("unit"), labels)
+            )
         return xarray.Dataset(variables, coordinates)
 
     def saved_cells(self, snapshot: int, species: str) -> Array:
@@ -87,16 +87,10 @@ class VlsvSource:
         return self._snapshots[snapshot].read_blocks(species, cell_id)
 
 
-def _component_dimension(labels: tuple[str, ...]) -> str:
-    named = {"xx yy zz": "diagonal", "xy xz yz": "offdiagonal", "x y z": "component"}
-    return named.get(" ".join(sorted(labels)), f"component_{len(labels)}")
-
-
-def _attributes(name: str, units: str) -> dict[str, str]:
-    known = GRID_VARIABLES.get(table_key(name))
-    if known is None:
-        return {"units": units or "1"}
-    return {"units": known.units, "long_name": known.description, "staggering": known.staggering}
+def _attributes(name: str, units: str | None, labels: tuple[str, ...]) -> dict[str, Any]:
+    known = GRID_VARIABLES.get(table_key(name), Variable(units or "1", name))
+    attributes: dict[str, Any] = {"units": known.units, "long_name": known.description, "staggering": known.staggering}
+    return attributes | {"components": list(labels)} if labels else attributes
 
 
 class _LazyVariable(BackendArray):

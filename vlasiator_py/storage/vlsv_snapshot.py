@@ -90,7 +90,9 @@ class VlsvSnapshot:
             return tuple(map(str, range(entry.width))) if entry.width > 1 else ()
         if name.endswith("_offdiagonal"):
             # Vlasiator 5.4 reversed the order, and is the first release to write this parameter.
-            return ("xy", "xz", "yz") if self.file.find("PARAMETER", name="velocity_block_width") else ("yz", "xz", "xy")
+            return (
+                ("xy", "xz", "yz") if self.file.find("PARAMETER", name="velocity_block_width") else ("yz", "xz", "xy")
+            )
         return ("xx", "yy", "zz") if name.endswith("_diagonal") else tuple(AXES)
 
     def read_cells(self, name: str, cell_ids: Array) -> Array:

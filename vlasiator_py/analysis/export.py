@@ -1,0 +1,119 @@
+"""A run as VLSV files for analysator, or as VTK files for ParaView."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from vlasiator_py.analysis.cells import Box, UnknownName
+from vlasiator_py.analysis.labels import symbol, typeset
+from vlasiator_py.analysis.run import Run, Snapshot
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.errors import StoreError, require
+from vlasiator_py.storage.vlsv_writer import Exported, write_vlsv
+from vlasiator_py.storage.vtk_writer import write_image, write_series
+
+Format = Literal["vlsv", "vtk"]
+_SUFFIXES = {"vlsv": "vlsv", "vtk": "vti"}
+_ADDED = {
+    # analysator takes masses from a table of names, and J from derivatives that we do not store.
+    "vlsv": ("vg_rhom", "vg_rhoq", "vg_v", "vg_j", "vg_e_vol"),
+    "vtk": ("vg_e_vol", "vg_j"),
+}
+
+
+def export(
+    run: Run, folder: str | os.PathLike[str], *, to: Format, variables: Sequence[str] = (), overwrite: bool = False
+) -> list[Path]:
+    """Write a file for each snapshot of a stream, with its stored variables and the derived ones in `variables`.
+
+    Returns the files. None is replaced without `overwrite`, and none is ever left half written.
+    """
+    files = planned_files(run, Path(folder), to, variables, overwrite)
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for snapshot, file in zip(run, files, strict=False):
+            with _staged(file) as staged:
+                _write_snapshot(snapshot, staged, to, variables)
+        if to == "vtk":
+            with _staged(files[-1]) as staged:
+                write_series(staged, {file.name: snapshot.time for snapshot, file in zip(run, files, strict=False)})
+    except OSError as error:
+        raise StoreError(f"cannot write to {folder}: {error.strerror}") from None
+    return files
+
+
+def planned_files(run: Run, folder: Path, to: Format, variables: Sequence[str], overwrite: bool) -> list[Path]:
+    """The files that an export will write, once it is clear that it may."""
+    require(to in _SUFFIXES, f"a run can be exported to {' or '.join(_SUFFIXES)}, not {to!r}")
+    require(not isinstance(variables, str), f"variables must be a list of names, not the text {variables!r}")
+    require(len(run), f"the stream {run.stream} of {run.path} holds no snapshot")
+    require(folder.is_dir() or not folder.exists(), f"{folder} is a file; an export needs a folder")
+    for name in variables:
+        run._catalogue.describe(name)
+    stem = re.sub(r"[^\w+-]", "_", run.stream)
+    files = [folder / f"{stem}.{number:07d}.{_SUFFIXES[to]}" for number in range(len(run))]
+    files += [folder / f"{stem}.pvd"] * (to == "vtk")
+    present = sorted({*folder.glob(f"{stem}.[0-9]*.{_SUFFIXES[to]}"), *filter(os.path.lexists, files)})
+    for file in present:
+        require(run.path.resolve() not in (file.resolve(), folder.resolve()), f"{file} is what is being exported")
+        require(overwrite, f"{file} exists; choose another folder, or ask to overwrite")
+    for file in sorted(set(present) - set(files)):
+        require(False, f"{file} would be mistaken for a part of this export; remove it, or choose another folder")
+    return files
+
+
+@contextlib.contextmanager
+def _staged(file: Path) -> Iterator[Path]:
+    """A path to write to, which becomes `file` only when it is whole."""
+    with tempfile.TemporaryDirectory(dir=file.parent, prefix=".export-") as scratch:
+        yield Path(scratch, file.name)
+        Path(scratch, file.name).replace(file)
+
+
+def _write_snapshot(snapshot: Snapshot, path: Path, to: Format, asked: Sequence[str]) -> None:
+    run = snapshot.run
+    variables = _variables(Box(run._catalogue, [snapshot._index]), asked, _ADDED[to])
+    if to == "vtk":
+        write_image(path, run.grid, variables)
+        return
+    clock = {name: float(snapshot[name]) if name in snapshot else 0.0 for name in ("dt", "field_subcycles")}
+    clock |= {"time": snapshot.time, "step": snapshot.step}
+    variables += [variable for variable in _distribution_variables(snapshot) if variable.name not in snapshot]
+    write_vlsv(path, run._source, snapshot._index, clock, variables, run._cfg())
+
+
+def _variables(box: Box, asked: Sequence[str], if_possible: Sequence[str]) -> list[Exported]:
+    values = {name: box[name] for name in (*box.catalogue.stored(), *asked)}
+    for name in if_possible:
+        with contextlib.suppress(UnknownName):
+            values[name] = box[name]
+    described = {name: box.catalogue.describe(name) for name in values}
+    return [_exported(name, values[name][0], about.units, about.components) for name, about in described.items()]
+
+
+def _distribution_variables(snapshot: Snapshot) -> Iterator[Exported]:
+    """What analysator's pictures of f look up: which cells have one, and the threshold."""
+    shape = snapshot.run.grid.shape
+    saved = np.zeros(shape)
+    for name, species in snapshot.run.species.items():
+        saved[tuple(snapshot.saved_cells(name).T)] = 1
+        if species.threshold > 0:
+            yield _exported(f"{name}/vg_effectivesparsitythreshold", np.full(shape, species.threshold), "s^3/m^6")
+    yield _exported("vg_f_saved", saved, "1")
+
+
+def _exported(name: str, values: Array, units: str, components: tuple[str, ...] = ()) -> Exported:
+    return Exported(name, values, units, components, _as_math(symbol(name)), _as_math(typeset(units)))
+
+
+def _as_math(text: str) -> str:
+    """Mixed text and mathtext as one formula, which is how analysator takes its labels."""
+    parts = re.split(r"(?<!\\)\$", text)
+    upright = [r"\mathrm{" + part.replace("_", r"\_") + "}" if part else "" for part in parts]
+    return "$" + "".join(parts[n] if n % 2 else upright[n] for n in range(len(parts))) + "$" if text else ""
