@@ -12,6 +12,13 @@ from vlasiator_py.core.version import VERSION
 __version__ = VERSION
 
 _EXPORTS = {
+    "analysis.animation": ("animate",),
+    "analysis.comparison": ("diff",),
+    "analysis.export": ("export",),
+    "analysis.plot_history": ("plot_history",),
+    "analysis.plot_space": ("plot",),
+    "analysis.plot_time": ("plot_series", "plot_spacetime", "plot_spectrum"),
+    "analysis.plot_velocity": ("plot_phase_space", "plot_vdf"),
     "analysis.run": ("Run", "Snapshot", "open"),
     "core.constants": ("BOLTZMANN", "ELECTRON_MASS", "ELEMENTARY_CHARGE", "MU_0", "PROTON_MASS"),
     "core.errors": ("Error", "InputError", "RunError", "StoreError"),
@@ -31,6 +38,16 @@ _MODULES = {name: module for module, names in _EXPORTS.items() for name in names
 __all__ = sorted(_MODULES)
 
 if TYPE_CHECKING:
+    from vlasiator_py.analysis.animation import animate as animate
+    from vlasiator_py.analysis.comparison import diff as diff
+    from vlasiator_py.analysis.export import export as export
+    from vlasiator_py.analysis.plot_history import plot_history as plot_history
+    from vlasiator_py.analysis.plot_space import plot as plot
+    from vlasiator_py.analysis.plot_time import plot_series as plot_series
+    from vlasiator_py.analysis.plot_time import plot_spacetime as plot_spacetime
+    from vlasiator_py.analysis.plot_time import plot_spectrum as plot_spectrum
+    from vlasiator_py.analysis.plot_velocity import plot_phase_space as plot_phase_space
+    from vlasiator_py.analysis.plot_velocity import plot_vdf as plot_vdf
     from vlasiator_py.analysis.run import Run as Run
     from vlasiator_py.analysis.run import Snapshot as Snapshot
     from vlasiator_py.analysis.run import open as open

@@ -1,0 +1,77 @@
+"""Pictures of a run's totals against time: what is conserved, and how well."""
+
+import numpy as np
+import xarray
+from matplotlib.axes import Axes
+
+from vlasiator_py.analysis import drawing
+from vlasiator_py.analysis.cells import unknown
+from vlasiator_py.analysis.labels import plain
+from vlasiator_py.analysis.plot_time import require_run
+from vlasiator_py.analysis.run import Run
+from vlasiator_py.analysis.totals import LEDGER_SIGNS, expected_mass, history
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.mesh.vectors import AXES
+
+CONSERVED = ("mass", "momentum", "energy")
+_TOTAL_STYLE = {"color": "black", "linewidth": 1.8, "zorder": 3}
+
+
+def plot_history(run: Run, quantity: str = "energy", *, ax: Axes | None = None) -> Axes:
+    """The change of "mass", "momentum" or "energy" in the interior cells, or one total such as "proton/blocks"."""
+    require_run(run, 1, "a history")
+    totals, species = history(run), list(run.species)
+    if quantity in CONSERVED:
+        lines, text = {"mass": _mass, "momentum": _momentum, "energy": _energy}[quantity](totals, species)
+    elif quantity in totals.data_vars:
+        lines, text = {quantity: totals[quantity].values}, plain(quantity)
+    else:
+        raise unknown("total", quantity, [*CONSERVED, *map(str, totals.data_vars)])
+    ax = drawing.own_axes(ax)
+    for name, values in lines.items():
+        style = _TOTAL_STYLE if name == "total" else {"linestyle": "--" if name.endswith("unaccounted") else "-"}
+        ax.plot(totals["time"], values, label=f" {plain(name)}", marker="o" if len(values) == 1 else "", **style)
+    units = "1" if quantity in CONSERVED else totals[quantity].attrs["units"]
+    drawing.finish_lines(ax, np.array(list(lines.values())), text, units, "linear", None)
+    if quantity in CONSERVED:
+        ax.ticklabel_format(axis="y", scilimits=(-3, 4), useMathText=True)
+        ax.legend(fontsize="small", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    drawing.label_axis(ax.xaxis, "$t$", "s")
+    return ax
+
+
+def _mass(totals: xarray.Dataset, species: list[str]) -> tuple[dict[str, Array], str]:
+    """Each species' change, its causes with the sign of their effect, and what they leave unexplained."""
+    lines = {}
+    for name in species:
+        mass, has_ledger = totals[f"{name}/mass"].values, f"{name}/mass_initial" in totals
+        initial = totals[f"{name}/mass_initial"].values[0] if has_ledger else mass[0]
+        changes = {name: mass - initial}
+        if has_ledger:
+            for item, sign in list(LEDGER_SIGNS.items())[1:]:
+                if (part := totals[f"{name}/mass_{item}"].values).any():
+                    changes[f"{name}, {item}"] = sign * part
+            changes[f"{name}, unaccounted"] = mass - expected_mass(totals, name)
+        lines |= {key: change / (initial or mass.max() or 1) for key, change in changes.items()}
+    return lines, r"mass: $\Delta M / M_0$"
+
+
+def _sum(totals: xarray.Dataset, species: list[str], item: str) -> Array:
+    return np.sum([totals[f"{name}/{item}"].values for name in species], axis=0)
+
+
+def _momentum(totals: xarray.Dataset, species: list[str]) -> tuple[dict[str, Array], str]:
+    """Against the mass times the RMS speed, since the momentum itself is often zero."""
+    energy = _sum(totals, species, "energy_kinetic") + _sum(totals, species, "energy_thermal")
+    sizes = np.sqrt(2 * _sum(totals, species, "mass") * energy)
+    momenta = {axis: _sum(totals, species, f"momentum_{axis}") for axis in AXES}
+    lines = {axis: (momentum - momentum[0]) / (sizes[0] or sizes.max() or 1) for axis, momentum in momenta.items()}
+    return lines, r"momentum: $\Delta p / (M v_{rms})_0$"
+
+
+def _energy(totals: xarray.Dataset, species: list[str]) -> tuple[dict[str, Array], str]:
+    parts = {item: _sum(totals, species, f"energy_{item}") for item in ("kinetic", "thermal")}
+    parts["magnetic"] = totals["energy_magnetic"].values
+    parts["total"] = total = np.sum(list(parts.values()), axis=0)
+    lines = {name: (energy - energy[0]) / (total[0] or total.max() or 1) for name, energy in parts.items()}
+    return lines, r"energy: $\Delta W / W_0$"

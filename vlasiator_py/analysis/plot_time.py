@@ -1,0 +1,144 @@
+"""Pictures of a variable through a run: at a point, along a line, and as a spectrum of waves."""
+
+import contextlib
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from vlasiator_py.analysis import drawing
+from vlasiator_py.analysis.cells import Box, UnknownName
+from vlasiator_py.analysis.drawing import Along, Colours, Limits, Scale
+from vlasiator_py.analysis.labels import label
+from vlasiator_py.analysis.plot_space import Cut, draw_lines, is_ratio, one_component, place_along, set_title
+from vlasiator_py.analysis.run import Run
+from vlasiator_py.analysis.sampling import as_point
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.errors import require
+from vlasiator_py.mesh.vectors import AXES
+
+SPECTRUM_DECADES = 6
+FEWEST_FOR_SPECTRUM = 8
+
+
+def require_run(run: Run, snapshots: int, picture: str) -> None:
+    """Refuse anything but a run with so many snapshots."""
+    require(isinstance(run, Run), f"{picture} is drawn from a whole run, as vlasiator_py.open gives it")
+    require(len(run) >= snapshots, f"{picture} needs at least {snapshots} snapshots, and {run.stream} has {len(run)}")
+
+
+def plot_series(
+    run: Run,
+    variable: str,
+    *,
+    component: str | None = None,
+    at: ArrayLike | None = None,
+    scale: Scale | None = None,
+    limits: Limits | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A variable against time at a point, by default the middle of the grid."""
+    require_run(run, 1, "a time series")
+    values = run.time_series(variable, at).values
+    ax = drawing.own_axes(ax)
+    draw_lines(ax, run, variable, run.times, values, component, Colours(scale, limits))
+    drawing.label_axis(ax.xaxis, "$t$", "s")
+    set_title(ax, place_along(run, as_point(run.grid, at)))
+    return ax
+
+
+def plot_spacetime(
+    run: Run,
+    variable: str,
+    *,
+    component: str | None = None,
+    axes: str | None = None,
+    at: ArrayLike | None = None,
+    scale: Scale | None = None,
+    limits: Limits | None = None,
+    cmap: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """A variable along one axis, through the cell at a point, against time."""
+    require_run(run, 2, "a space-time map")
+    cut, about = Cut.through(run, axes, at, most=1), run._catalogue.describe(variable)
+    values = cut.flat(cut.box(range(len(run))).centred(variable))
+    values, text = one_component(variable, about.components, values, component)
+    ax = drawing.own_axes(ax)
+    times = Along(drawing.edges(run.times).clip(run.times[0], run.times[-1]), "$t$", "s")
+    colours = Colours(scale, limits, cmap)
+    drawing.draw_map(ax, values.T, cut.along(0), times, text, about.units, colours, is_ratio(variable))
+    set_title(ax, cut.place())
+    return ax
+
+
+def plot_spectrum(
+    run: Run,
+    variable: str,
+    *,
+    component: str | None = None,
+    axes: str | None = None,
+    at: ArrayLike | None = None,
+    limits: Limits | None = None,
+    cmap: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The power of a variable's fluctuations along one axis, over its peak, against wave number and frequency.
+
+    A wave exp i(kx − ωt) appears at (k, ω). The powers of all components add up, unless one is chosen.
+    """
+    require_run(run, FEWEST_FOR_SPECTRUM, "a spectrum")
+    cut, labels = Cut.through(run, axes, at, most=1), run._catalogue.describe(variable).components
+    axis = cut.axes[0]
+    require(run.grid.shape[axis] >= 4, f"a spectrum needs at least 4 cells along {AXES[axis]}")
+    values, text = cut.flat(cut.box(range(len(run)))[variable]), label(variable)
+    if component is not None or not labels:
+        values, text = one_component(variable, labels, values, component)
+    require(np.isfinite(values).all(), f"{variable} is undefined in some cells, so it has no spectrum")
+    signal = values.reshape(*values.shape[:2], -1).astype(float)
+    k, omega, power = wave_spectrum(signal, run.times, run.grid.spacing[axis], run.grid.periodic[axis])
+    require(power.any(), f"{variable} is uniform and constant, so it has no spectrum")
+    ax = drawing.own_axes(ax)
+    across = Along(drawing.edges(k), f"$k_{AXES[axis]}$", "rad/m")
+    up = Along(drawing.edges(omega).clip(min=0), r"$\omega$", "rad/s")
+    colours = Colours("log", limits or (10.0**-SPECTRUM_DECADES, 1), cmap or "magma")
+    relative = np.maximum(power / power.max(), 1e-30)
+    with contextlib.suppress(UnknownName):
+        _add_plasma_units(ax, run, cut.box([0]))
+    drawing.draw_map(ax, relative, across, up, f"power of {text} over its peak", "1", colours)
+    set_title(ax, cut.place())
+    return ax
+
+
+def wave_spectrum(signal: Array, times: Array, spacing: float, periodic: bool) -> tuple[Array, Array, Array]:
+    """k, ω ≥ 0 and the power [k, ω] of signal [time, place, component], less its mean.
+
+    Snapshots are rarely evenly spaced, so it is first interpolated to even times. A Hann window is applied in time,
+    and in space if the axis is open.
+    """
+    interval = (times[-2] - times[0]) / (len(times) - 2)  # the last snapshot is written when the run ends, due or not
+    require(interval > 0, "a spectrum needs snapshots at different times")
+    even = times[0] + interval * np.arange(int((times[-1] - times[0]) / interval + 1e-6) + 1)
+    position = np.interp(even, times, np.arange(len(times)))
+    before = position.astype(int).clip(max=len(times) - 2)
+    signal = signal - signal[0, 0]  # exact for a constant, as the mean is not
+    signal = signal[before] + (position - before)[:, None, None] * (signal[before + 1] - signal[before])
+    signal = (signal - signal.mean(axis=(0, 1))) * np.hanning(len(even))[:, None, None]
+    if not periodic:
+        signal *= np.hanning(signal.shape[1])[:, None]
+    amplitudes = np.fft.fft(np.fft.rfft(signal, axis=0).conj(), axis=1)
+    power = np.fft.fftshift((np.abs(amplitudes) ** 2).sum(axis=-1).T, axes=0)
+    k = 2 * np.pi * np.fft.fftshift(np.fft.fftfreq(signal.shape[1], spacing))
+    return k, 2 * np.pi * np.fft.rfftfreq(len(even), interval), power
+
+
+def _add_plasma_units(ax: Axes, run: Run, box: Box) -> None:
+    """Second axes, in the first species' inertial length and gyrofrequency at the start."""
+    species = next(iter(run.species), "proton")
+    length, period = (float(np.median(box[f"{species}/{name}"])) for name in ("vg_di", "vg_gyroperiod"))
+    if length > 0:
+        ax.secondary_xaxis("top", functions=(lambda k: k * length, lambda k: k / length)).set_xlabel("$k d_i$")
+    if period > 0:
+        gyro = 2 * np.pi / period
+        right = ax.secondary_yaxis("right", functions=(lambda w: w / gyro, lambda w: w * gyro))
+        right.set_ylabel(r"$\omega/\Omega_c$")

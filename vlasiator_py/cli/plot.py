@@ -1,0 +1,65 @@
+"""`vlasiator-py plot`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+def _numbers(text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a list of numbers with commas between them") from None
+
+
+def _pair(text: str) -> tuple[float, ...]:
+    if len(numbers := _numbers(text)) != 2:
+        raise click.BadParameter(f"{text!r} is not LOW,HIGH")
+    return numbers
+
+
+@click.command("plot", short_help="Draw a variable, a distribution or the conservation history.")
+@click.argument("out", type=click.Path(path_type=Path))
+@click.argument("variable")
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    type=click.Path(path_type=Path, dir_okay=False),
+    metavar="FILE",
+    help="A .png, .pdf or .svg file; .gif or .mp4 animates all snapshots.  [default: VARIABLE.png]",
+)
+@click.option(
+    "--kind",
+    type=click.Choice(["snapshot", "series", "spacetime", "spectrum"]),
+    help="A line or map at one time; against time at a point; along a line against time; or power against k and "
+    "frequency.  [default: snapshot; series if there is one cell]",
+)
+@click.option("--stream", help="The output stream.  [default: the first]")
+@click.option("--time", type=float, metavar="SECONDS", help="The snapshot nearest to this time.  [default: the last]")
+@click.option("--component", help="x, y, z or magnitude; for a tensor xx, xy and so on.")
+@click.option("--axes", help="x for a line, xy for a map. For f: vx,vy or v_par,v_perp1 or vx or x,vx.")
+@click.option("--at", type=_numbers, metavar="X,Y,Z", help="The point to go through, in m.  [default: the middle]")
+@click.option("--scale", type=click.Choice(["linear", "log"]), help="[default: what suits the values]")
+@click.option("--limits", type=_pair, metavar="LOW,HIGH", help="The range of values, in SI units.")
+@click.option("--cmap", help="A colour map of matplotlib.")
+@click.option("--field-lines", is_flag=True, help="Draw magnetic field lines on a map.")
+@click.option("--sliced", is_flag=True, help="Cut f through the bulk velocity, in place of integrating it.")
+@click.option("--blocks", is_flag=True, help="Outline the stored velocity blocks.")
+def command(out: Path, variable: str, path: Path | None, stream: str | None, **options: Any) -> None:
+    """Draw VARIABLE of OUT, which is a Zarr store, a VLSV file or a folder of VLSV files.
+
+    \b
+    VARIABLE is one of:
+      a stored or derived variable   proton/vg_rho, fg_b, vg_beta
+      a distribution                 proton/vdf
+      what should be conserved       mass, momentum, energy; history for all three
+      a total                        dt, proton/blocks
+    """
+    from vlasiator_py.analysis.pictures import default_path, write_picture
+    from vlasiator_py.analysis.run import open as open_run
+
+    path = path or default_path(variable, options["kind"])
+    write_picture(open_run(out, stream=stream), variable, path, **options)
+    click.echo(f"wrote {path}")
