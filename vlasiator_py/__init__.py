@@ -32,6 +32,8 @@ _EXPORTS = {
     "parallel.settings": ("Balance",),
     "simulation.case": ("Case", "Checkpoints", "DynamicStep", "Stream"),
     "simulation.schedule": ("Every",),
+    "simulation.simulation": ("Simulation",),
+    "vlasov.accelerator": ("Accelerated", "Accelerator"),
     "vlasov.settings": ("Acceleration",),
 }
 _MODULES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -79,6 +81,9 @@ if TYPE_CHECKING:
     from vlasiator_py.simulation.case import DynamicStep as DynamicStep
     from vlasiator_py.simulation.case import Stream as Stream
     from vlasiator_py.simulation.schedule import Every as Every
+    from vlasiator_py.simulation.simulation import Simulation as Simulation
+    from vlasiator_py.vlasov.accelerator import Accelerated as Accelerated
+    from vlasiator_py.vlasov.accelerator import Accelerator as Accelerator
     from vlasiator_py.vlasov.settings import Acceleration as Acceleration
 
 

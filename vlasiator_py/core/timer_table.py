@@ -32,14 +32,18 @@ def timer_rows(ranks: Sequence[Mapping[tuple[str, ...], tuple[int, float, float]
         calls, seconds, device = zip(*(rank.get(path, (0, 0.0, 0.0)) for rank in ranks), strict=True)
         rate = cells / max(seconds) if path in _RATED and max(seconds) > 0 else None
         spread = {"min": min(seconds), "mean": sum(seconds) / len(ranks), "max": max(seconds)}
-        rows.append({"path": list(path), "calls": max(calls), **spread, "device": max(device), "cells_per_second": rate})
+        rows.append(
+            {"path": list(path), "calls": max(calls), **spread, "device": max(device), "cells_per_second": rate}
+        )
     return rows
 
 
 def format_timers(rows: Sequence[Mapping[str, Any]]) -> str:
     """The rows as text. Times are in seconds, the least and the most over the ranks; a phase includes its parts."""
     on_device = any(row["device"] for row in rows)
-    lines = [f"{'phase':<32}{'calls':>8}{'min s':>10}{'max s':>10}{'GPU s' * on_device:>{10 * on_device}}{'cells/s':>10}"]
+    lines = [
+        f"{'phase':<32}{'calls':>8}{'min s':>10}{'max s':>10}{'GPU s' * on_device:>{10 * on_device}}{'cells/s':>10}"
+    ]
     for row in rows:
         if row["path"] == [_ANYWHERE, _APART[0]]:
             lines.append(_ANYWHERE)

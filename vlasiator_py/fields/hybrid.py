@@ -91,7 +91,7 @@ class HybridModel:
         self._coupling.put(np.array(self._electrons(plasma)).T, self._work.view(q.PRESENT))
         self._present_halo.run()
 
-    def advance(self, start: Plasma, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
+    def advance(self, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
         if not self._settings.evolve:
             self._take_present(end)
             return 0

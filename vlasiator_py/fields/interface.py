@@ -42,10 +42,10 @@ class FieldModel(Protocol):
     def start(self, plasma: Plasma) -> None:
         """Set the fields at t = 0."""
 
-    def advance(self, start: Plasma, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
+    def advance(self, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
         """Go from `time` to `time + dt`, and return the number of subcycles that it took.
 
-        `start` and `middle` are centred at the start and the middle of the step. `end` holds the moments after the
+        `middle` is centred at the middle of the step. `end` holds the moments after the
         translation: its densities are at the end of the step, its velocity and pressure half a step earlier.
         """
 

@@ -31,7 +31,7 @@ class PrescribedModel:
     def start(self, plasma: Plasma) -> None:
         self.force(plasma, 0.0)
 
-    def advance(self, start: Plasma, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
+    def advance(self, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
         return 0
 
     def force(self, plasma: Plasma, time: float) -> Force:

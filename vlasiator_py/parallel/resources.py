@@ -35,7 +35,9 @@ def find_resources(comm: Communicator, threads: int | None, devices: Mapping[str
         return share_node(places, comm.rank, threads, devices or {})
 
 
-def share_node(places: Sequence[Place], rank: int, threads: int | None, devices: Mapping[str, Sequence[int]]) -> Resources:
+def share_node(
+    places: Sequence[Place], rank: int, threads: int | None, devices: Mapping[str, Sequence[int]]
+) -> Resources:
     """A core counts in equal parts for the ranks that may run on it. The ranks of a node take its GPUs in turn:
     those that `devices` lists under its full or short host name, or else all."""
     require(threads is None or threads >= 1, f"the number of threads must be at least 1, not {threads}")

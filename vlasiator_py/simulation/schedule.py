@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from vlasiator_py.core.errors import require
 
@@ -23,3 +24,21 @@ class Every:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             require(value is None or 0 < value < math.inf, f"Every: {name} must be positive, not {value}")
+
+
+class Moment(NamedTuple):
+    """A point of a run on the three clocks of `Every`. It is the same on every rank."""
+
+    step: int
+    time: float
+    wall_time: float
+
+
+def is_due(every: Every, before: Moment, now: Moment) -> bool:
+    """Whether a multiple of one of the intervals lies after `before` and no later than `now`."""
+    clocks = zip((every.steps, every.time, every.wall_time), before, now, strict=True)
+    return any(
+        math.floor(b / interval * (1 + TIME_EPSILON)) > math.floor(a / interval * (1 + TIME_EPSILON))
+        for interval, a, b in clocks
+        if interval
+    )

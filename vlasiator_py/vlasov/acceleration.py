@@ -33,7 +33,9 @@ def accelerate(
     moved = chosen & (f.count > 0) & ((strength > 0) | force[0].any(axis=1)) & bool(dt and species.charge)
     subcycles = np.where(moved, count_subcycles(species, strength, dt, settings.max_rotation), 0).astype(np.int32)
     first = step % 3 if settings.cycle_order else 0
-    sweeps = plan_sweeps(species, force, subcycles, dt, settings.max_rotation, (first, (first + 1) % 3, (first + 2) % 3))
+    sweeps = plan_sweeps(
+        species, force, subcycles, dt, settings.max_rotation, (first, (first + 1) % 3, (first + 2) % 3)
+    )
     return backend.accelerate(f, sweeps, settings.reconstruction, settings.wall_margin), subcycles
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from vlasiator_py.backends.interface import Backend
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.mesh.boundaries import INTERIOR, Boundaries, classify
+from vlasiator_py.mesh.boundaries import INFLOW, INTERIOR, Boundaries, classify
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.halo import Halo, locate
 from vlasiator_py.parallel.partition import Share
@@ -17,7 +17,7 @@ class Domain:
         self.comm, self.backend, self.share, self.boundaries = comm, backend, share, boundaries
         self.grid = share.grid
         self.types = classify(self.grid, boundaries, share.indices)
-        self.interior = self.types.kind == INTERIOR
+        self.interior, self.inflow = self.types.kind == INTERIOR, self.types.kind == INFLOW
         self.open_axes = [axis for axis in range(3) if self.grid.shape[axis] > 1]
         """The axes along which anything can move."""
 

@@ -1,0 +1,60 @@
+"""Putting a run together on its ranks: the cells of each, the fields and the compiled kernels."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vlasiator_py.backends.interface import Backend
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.threads import Threads
+from vlasiator_py.core.timers import COMPILATION
+from vlasiator_py.fields.interface import FieldModel
+from vlasiator_py.fields.model import build_fields
+from vlasiator_py.parallel.communicator import Communicator
+from vlasiator_py.parallel.partition import first_share
+from vlasiator_py.parallel.resources import Resources
+from vlasiator_py.simulation.case import Case
+from vlasiator_py.simulation.state import State
+from vlasiator_py.vlasov.domain import Domain
+from vlasiator_py.vlasov.maps import plan_sweeps
+
+if TYPE_CHECKING:
+    from vlasiator_py.storage.writer import Checkpoint
+
+
+def blank_state(
+    case: Case,
+    comm: Communicator,
+    backend: Backend,
+    threads: Threads,
+    resources: Resources,
+    saved: "Checkpoint | None",
+    say: Callable[[str], None],
+) -> State:
+    """Collective: a state with empty cells, shared out by the blocks that they are expected to get."""
+
+    def blocks(cell_ids: Array) -> Array:
+        if saved:
+            return np.sum([saved.block_counts(p.species.name, cell_ids) for p in case.populations], axis=0) + 1
+        return np.ones_like(cell_ids)
+
+    with comm.timers.phase("start"):
+        share = first_share(comm, case.grid, case.balance.partition, blocks)
+        fields = build_fields(case.fields, case.grid, case.boundaries, comm, threads, comm.timers)
+        state = State(case, Domain(comm, backend, share, case.boundaries), fields)
+    say("loading the kernels (the first run on a machine compiles them, which takes up to a minute)")
+    with comm.timers.phase(COMPILATION):
+        for turn in (True, False):  # the caches have no lock, so one rank fills them first
+            with comm.together():
+                if comm.is_root == turn:
+                    _compile(case, backend, fields)
+    return state
+
+
+def _compile(case: Case, backend: Backend, fields: FieldModel) -> None:
+    settings, nowhere = case.acceleration, np.zeros((0, 3))
+    backend.compile(settings.reconstruction if settings else None, case.translation and case.grid.size > 1)
+    fields.compile()
+    if settings:
+        plan_sweeps(case.populations[0].species, (nowhere, nowhere, None), np.zeros(0, np.int32), 0, 1, (0, 1, 2))

@@ -1,0 +1,72 @@
+"""A state as a checkpoint's record, and back. Everything here is collective."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array, bounded_pieces
+from vlasiator_py.core.errors import InputError
+from vlasiator_py.mesh.distribution import PackedBlocks
+from vlasiator_py.simulation.guards import fail
+from vlasiator_py.simulation.observe import saved_cells
+from vlasiator_py.simulation.state import Clock, State
+from vlasiator_py.storage.records import Record
+
+if TYPE_CHECKING:
+    from vlasiator_py.storage.writer import Checkpoint
+
+_PIECE_BLOCKS = 2**17
+
+
+def record(state: State) -> Record:
+    """All that the run needs to go on with the same bits."""
+    share = state.domain.share
+    rows = {name: values for ions in state.ions for name, values in ions.rows().items()}
+    if (fields := state.fields.state()).shape[1]:
+        rows["fields"] = fields
+    scalars: dict[str, Any] = dataclasses.asdict(state.clock)
+    scalars["field_model"] = type(state.case.fields).__name__
+    scalars["initial_mass"] = {ions.name: ions.initial_mass for ions in state.ions}
+    distributions = saved_cells(state, state.ions, np.arange(len(share)))
+    return Record(scalars.pop("step"), scalars.pop("time"), share.ids, rows, scalars, distributions)
+
+
+def restore(state: State, checkpoint: "Checkpoint") -> None:
+    """Fill a blank state, whatever the ranks and the back end that wrote the checkpoint."""
+    backend, ids, scalars = state.backend, state.domain.share.ids, dict(checkpoint.scalars)
+    model, initial_mass = scalars.pop("field_model"), scalars.pop("initial_mass")
+    if model != type(state.case.fields).__name__:
+        fail(state, InputError(f"cannot resume: the run had {model}, the case has {type(state.case.fields).__name__}"))
+    state.clock = Clock(checkpoint.step, checkpoint.time, **scalars)
+    with state.comm.together():
+        rows = checkpoint.rows(ids)
+        for ions in state.ions:
+            ions.take_rows(rows)
+            ions.initial_mass = initial_mass[ions.name]
+            counts = checkpoint.block_counts(ions.name, ids)
+            backend.reserve(ions.f, counts)
+            for piece in bounded_pieces(counts, _PIECE_BLOCKS):
+                sizes, block_ids, values = checkpoint.blocks(ions.name, ids[piece])
+                packed = PackedBlocks(sizes, backend.to_device(block_ids), backend.to_device(values))
+                backend.unpack(ions.f, np.arange(piece.start, piece.stop, dtype=np.int32), packed)
+    state.fields.restore(rows.get("fields", np.empty((len(ids), 0))), checkpoint.time)
+
+
+def remember(state: State) -> Callable[[], None]:
+    """A function that takes all but f back to the present, so that the last good step of a failed run can be shown.
+
+    The state can then be observed, with the block counts that it had, but not advanced.
+    """
+    clock, fields = dataclasses.replace(state.clock), state.fields.state()
+    copies = [dataclasses.replace(ions) for ions in state.ions]
+    counts: list[Array] = [ions.f.count.copy() for ions in state.ions]
+
+    def recall() -> None:
+        state.clock, state.ions = clock, copies
+        for ions, count in zip(copies, counts, strict=True):
+            ions.f = dataclasses.replace(ions.f, count=count)
+        state.fields.restore(fields, clock.time)
+
+    return recall

@@ -1,0 +1,72 @@
+"""What a run writes, and when. Everything here is collective."""
+
+from typing import TYPE_CHECKING
+
+from vlasiator_py.core.timers import IO
+from vlasiator_py.simulation import checkpoint, observe
+from vlasiator_py.simulation.case import INITIAL_STREAM, Checkpoints, Stream
+from vlasiator_py.simulation.schedule import Moment, is_due
+from vlasiator_py.simulation.state import State
+from vlasiator_py.storage.variables import GRID_VARIABLES
+
+if TYPE_CHECKING:
+    from vlasiator_py.storage.writer import Store
+
+
+class Output:
+    """The streams, the diagnostics table and the checkpoints of one store."""
+
+    def __init__(self, state: State, store: "Store", checkpoint_step: int | None = None) -> None:
+        self._state, self.store = state, store
+        self.checkpoint_step = checkpoint_step
+        """The step of the newest checkpoint."""
+        self._scheduled_checkpoints = 0
+        self._diagnosed_step = -1
+
+    def write_initial_state(self) -> None:
+        """All of f and every variable, before the leapfrog's first half step."""
+        if self._state.case.initial_state:
+            self._snapshot(Stream(INITIAL_STREAM, variables=tuple(GRID_VARIABLES), f_stride=1))
+
+    def write_due(self, before: Moment | None, now: Moment) -> None:
+        """The snapshots and the diagnostics that are due; with nothing `before`, all of them."""
+        for stream in self._state.case.streams:
+            if before is None or is_due(stream.every, before, now):
+                self._snapshot(stream)
+        if before is None or is_due(self._state.case.diagnostics, before, now):
+            self._diagnostics()
+
+    def checkpoint_if_due(self, before: Moment, now: Moment) -> bool:
+        """Returns whether the run has now written all the checkpoints that it was to."""
+        settings = self._state.case.checkpoints
+        if not settings or not is_due(settings.every, before, now):
+            return False
+        self.write_checkpoint()
+        self._scheduled_checkpoints += 1
+        return self._scheduled_checkpoints == settings.stop_after
+
+    def write_checkpoint(self) -> None:
+        state = self._state
+        if self.checkpoint_step != state.clock.step:
+            with state.timers.phase(IO):
+                self.store.write_checkpoint(checkpoint.record(state), (state.case.checkpoints or Checkpoints()).keep)
+            self.checkpoint_step = state.clock.step
+
+    def write_last(self, with_f: bool = True) -> None:
+        """Give every stream and the diagnostics the present step, if they lack it."""
+        for stream in self._state.case.streams:
+            self._snapshot(stream, closing=True, with_f=with_f)
+        self._diagnostics(closing=True)
+
+    def _snapshot(self, stream: Stream, closing: bool = False, with_f: bool = True) -> None:
+        state = self._state
+        if not closing or self.store.last_step(stream.name) != state.clock.step:
+            with state.timers.phase(IO):
+                self.store.write_snapshot(stream.name, observe.snapshot(state, stream, with_f), closing=closing)
+
+    def _diagnostics(self, closing: bool = False) -> None:
+        state, clock = self._state, self._state.clock
+        if self._diagnosed_step != clock.step:
+            with state.timers.phase("diagnostics"):
+                self.store.add_diagnostics(clock.step, clock.time, observe.totals(state), closing=closing)
+            self._diagnosed_step = clock.step

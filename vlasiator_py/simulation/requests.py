@@ -1,0 +1,63 @@
+"""Requests to a running job from outside: signals, and the files STOP, SAVE and KILL in its working folder."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from vlasiator_py.parallel.communicator import Communicator
+
+_FILES = ("KILL", "STOP", "SAVE")
+
+
+class Request(NamedTuple):
+    """What has been asked, and the wall time (s) since the run began; the same on every rank."""
+
+    wall_time: float
+    signal: int = 0
+    kill: bool = False
+    stop: bool = False
+    save: bool = False
+
+
+class Requests:
+    """Unless it is `listening`, only the wall time is kept."""
+
+    def __init__(self, comm: Communicator) -> None:
+        self._comm, self._began = comm, time.monotonic()
+        self._listening, self._signal = False, 0
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        """Hold SIGTERM and Ctrl-C back for `poll`, so that no step and no write is cut short."""
+        numbers = (signal.SIGTERM, signal.SIGINT) if threading.current_thread() is threading.main_thread() else ()
+        handlers = {number: signal.signal(number, self._note) for number in numbers}
+        self._listening = True
+        try:
+            yield
+        finally:
+            self._listening = False
+            for number, handler in handlers.items():
+                signal.signal(number, handler or signal.SIG_DFL)
+
+    def poll(self) -> Request:
+        """Collective. A file that is found is renamed, so that it acts once."""
+        found = [self._listening and self._comm.is_root and _take(Path(name)) for name in _FILES]
+        wall_time, number, *flags = self._comm.max([time.monotonic() - self._began, self._signal, *found]).tolist()
+        return Request(wall_time, int(number), *map(bool, flags))
+
+    def _note(self, number: int, _: Any) -> None:
+        if self._signal == number == signal.SIGINT and self._comm.size == 1:
+            raise KeyboardInterrupt
+        self._signal = number
+
+
+def _take(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with contextlib.suppress(OSError):
+        path.rename(f"{path}_{time.strftime('%Y-%m-%d_%H-%M-%S')}")
+    return True

@@ -1,0 +1,244 @@
+"""The public face of a run."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vlasiator_py.backends.choice import choose_backend
+from vlasiator_py.backends.interface import Backend, BackendName
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.errors import require
+from vlasiator_py.core.threads import Threads
+from vlasiator_py.core.timers import IO, Timers
+from vlasiator_py.core.version import VERSION
+from vlasiator_py.mesh.vdf import VDF
+from vlasiator_py.parallel.communicator import Communicator
+from vlasiator_py.parallel.resources import find_resources
+from vlasiator_py.simulation import checkpoint, guards, observe, step
+from vlasiator_py.simulation.assembly import blank_state
+from vlasiator_py.simulation.case import Case
+from vlasiator_py.simulation.describe import describe
+from vlasiator_py.simulation.loop import FINISHED, KILLED, Ending, Loop, rebalance_if_due
+from vlasiator_py.simulation.output import Output
+from vlasiator_py.simulation.progress import progress
+from vlasiator_py.simulation.requests import Requests
+from vlasiator_py.simulation.schedule import Every
+from vlasiator_py.simulation.start import initialise
+from vlasiator_py.simulation.state import Clock, State
+from vlasiator_py.simulation.summary import format_summary, summarise
+from vlasiator_py.simulation.trace import Trace
+
+if TYPE_CHECKING:
+    from vlasiator_py.storage.writer import Checkpoint, Store
+
+
+class Simulation:
+    """A case on all the ranks of the job. A script runs unchanged under mpirun: every rank makes the same calls.
+
+    `threads` is per rank; by default it is the rank's part of the cores. `devices` maps a host name to the GPUs that
+    its ranks take in turn. `trace` is a file for the timeline of `run`. `quiet` turns off what `run` prints.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        *,
+        backend: BackendName | Backend = "auto",
+        threads: int | None = None,
+        devices: Mapping[str, Sequence[int]] | None = None,
+        gpu_aware_mpi: bool = False,
+        trace: str | os.PathLike[str] | None = None,
+        quiet: bool = False,
+    ) -> None:
+        self.case, self._quiet = case, quiet
+        self.timers = backend.timers if isinstance(backend, Backend) else Timers()
+        self.timers.timeline = None if trace is None else []
+        self.comm = Communicator(self.timers)
+        self._trace = None if trace is None else Trace(Path(trace), self.comm)
+        self._resources = find_resources(self.comm, threads, devices)
+        self._threads = Threads(self._resources.threads)
+        with self.comm.together():
+            if not isinstance(backend, Backend):
+                backend = choose_backend(backend, self._threads, self.timers, self._resources.device, gpu_aware_mpi)
+        self.backend = backend
+        self._callbacks: list[tuple[Callable[[], object], Every]] = []
+        self._state: State | None = None
+        self._broken = False
+
+    @property
+    def step(self) -> int:
+        """The steps taken since t = 0."""
+        return self._clock.step
+
+    @property
+    def time(self) -> float:
+        """In s."""
+        return self._clock.time
+
+    @property
+    def dt(self) -> float:
+        """The last step's length in s; 0 before the run has started."""
+        return self._clock.dt
+
+    @property
+    def is_root(self) -> bool:
+        """Whether this is the one rank that should print and draw."""
+        return self.comm.is_root
+
+    def print(self, *values: object) -> None:
+        """Print on one rank only."""
+        if self.is_root:
+            print(*values, flush=True)
+
+    def add_callback(self, function: Callable[["Simulation"], object], every: Every) -> None:
+        """Have `run` call function(simulation) on every rank, at its first step and then whenever `every` is due."""
+        self._callbacks.append((functools.partial(function, self), every))
+
+    def advance(self, steps: int = 1) -> None:
+        """Take steps, whatever the case's end, with no output and no callbacks. Raises a RunError on a bailout."""
+        state = self._running_state()
+        for _ in range(steps):
+            guards.check_wall(state)
+            rebalance_if_due(state)
+            self._broken = True
+            step.advance(state)
+            self._broken = False
+        guards.check_wall(state)
+
+    def run(
+        self, output: str | os.PathLike[str] | None = None, *, overwrite: bool = False, resume: bool = False
+    ) -> bool:
+        """Run to the case's end, into the Zarr store `output` if one is given; return whether the end was reached.
+
+        A STOP or KILL file, or `Checkpoints.stop_after`, ends it early. SIGTERM or Ctrl-C writes a checkpoint and
+        raises SystemExit(0). A run that fails stores its last good state and raises a RunError.
+        """
+        case, requests = self.case, Requests(self.comm)
+        with self.comm.together():
+            require(case.end_time is not None or case.end_step is not None, "the case has no end_time and no end_step")
+            require(not (overwrite and resume), "choose one of overwrite and resume")
+            require(not resume or output is not None, "resume needs the output of the earlier run")
+            require(not resume or self._state is None, "only a new Simulation can resume; this one has started")
+        with contextlib.ExitStack() as stack:
+            store, saved = (None, None) if output is None else self._open(Path(output), overwrite, resume)
+            if store:
+                stack.enter_context(store)
+                stack.enter_context(requests.listening())
+            ending = self._run(store, saved, requests)
+        if self._trace:
+            self._trace.write()
+        if ending.error:
+            raise ending.error
+        self._say(f"{ending.reason} {guards.when(self.state)}" + (f"; the output is {output}" if store else ""))
+        if ending.by_signal:
+            raise SystemExit(0)
+        return ending.reason == FINISHED
+
+    def __getitem__(self, name: str) -> Array:
+        """A variable, such as "proton/vg_rho", on the whole grid and on every rank: [x, y, z(, component)]."""
+        rows, grid = observe.grid_variables(self.state), self.case.grid
+        with self.comm.together():
+            require(name in rows, f"there is no variable {name!r}; there are {', '.join(rows)}")
+        ids, values = map(
+            np.concatenate, zip(*self.comm.gather((self.state.domain.share.ids, rows[name])), strict=True)
+        )
+        return values[np.argsort(ids)].reshape(*grid.shape[::-1], *values.shape[1:]).swapaxes(0, 2)
+
+    def vdf(self, species: str, cell: Sequence[int]) -> VDF:
+        """The f of one cell (i, j, k), on every rank. It is half a step ahead in velocity."""
+        state, shape = self.state, self.case.grid.shape
+        ions = [ions for ions in state.ions if ions.name == species]
+        with self.comm.together():
+            require(ions, f"there is no species {species!r}; there are {', '.join(ions.name for ions in state.ions)}")
+            inside = len(cell) == 3 and all(i in range(n) for i, n in zip(cell, shape, strict=True))
+            require(inside, f"the cell {tuple(cell)} is not in a grid of {shape} cells")
+        cell_id = self.case.grid.cell_ids(np.array([cell], np.int64))
+        own = np.flatnonzero(state.domain.share.ids == cell_id)
+        blocks = observe.saved_cells(state, ions, own)[species].fetch(slice(None))[1:]
+        ids, values = self.comm.broadcast(blocks, int(state.domain.share.partition.owners(cell_id)[0]))
+        return VDF(ions[0].f.species.mesh, ids.copy(), values.copy())
+
+    def totals(self) -> dict[str, float]:
+        """Sums over the interior, by names such as "proton/mass": the mass ledger, momenta and energies."""
+        return observe.totals(self.state)
+
+    @property
+    def state(self) -> State:
+        """Internal: the state, which is set up and takes the leapfrog's half step when it is first asked for."""
+        return self._state or self._begin(None, None)[0]
+
+    @property
+    def phase_space_cells(self) -> int:
+        """Internal: the values of this rank's blocks, summed over the steps so far."""
+        return self.state.phase_space_cells
+
+    def start(self) -> None:
+        """Internal: do now all that precedes the first step."""
+        self._running_state()
+
+    @property
+    def _clock(self) -> Clock:
+        return self._state.clock if self._state else Clock()
+
+    def _say(self, text: str) -> None:
+        if not self._quiet:
+            self.print(text)
+
+    def _running_state(self) -> State:
+        require(not self._broken, "this simulation failed in the middle of a step, and cannot go on")
+        return self.state
+
+    def _open(self, path: Path, overwrite: bool, resume: bool) -> tuple["Store", "Checkpoint | None"]:
+        from vlasiator_py.storage.writer import Store
+
+        case = self.case
+        arguments = (path, self.comm, case.grid, [p.species for p in case.populations], describe(case))
+        with self.timers.phase(IO):
+            store, saved = Store.resume(*arguments) if resume else (Store.create(*arguments, overwrite), None)
+        if saved:
+            self._say("\n".join([*saved.notes, f"resuming from step {saved.step}, t = {saved.time:.6g} s"]))
+        elif resume:
+            self._say("the earlier run left no checkpoint: starting again from step 0")
+        return store, saved
+
+    def _begin(self, store: "Store | None", saved: "Checkpoint | None") -> tuple[State, Output | None]:
+        state = blank_state(self.case, self.comm, self.backend, self._threads, self._resources, saved, self._say)
+        output = Output(state, store, saved.step if saved else None) if store else None
+        with self.timers.phase("start"):
+            if saved:
+                checkpoint.restore(state, saved)
+            else:
+                dt = initialise(state)
+                if output:
+                    output.write_initial_state()
+                step.change_dt(state, dt)
+        self._state = state
+        return state, output
+
+    def _run(self, store: "Store | None", saved: "Checkpoint | None", requests: Requests) -> Ending:
+        case, threads = self.case, self._threads.count
+        self._say(
+            f"vlasiator-py {VERSION} on the {self.backend.name} back end ({self.backend.description}); "
+            f"{self.comm.size} rank(s) of {threads} thread(s), {case.balance.partition} partition"
+        )
+        if self._state:
+            state = self._running_state()
+            output = Output(state, store) if store else None
+        else:
+            state, output = self._begin(store, saved)
+        first_step = state.clock.step
+        with progress(case, state.clock, silent=self._quiet or not self.is_root) as show:
+            ending = Loop(state, output, requests, self._callbacks).run(show, resumed=saved is not None)
+        self._broken = ending.error is not None and not isinstance(ending.error, guards.Bailout)
+        summary = summarise(state, threads, first_step, ending.reason)
+        if store and ending.reason != KILLED:
+            store.write_summary(summary)
+        self._say(format_summary(summary))
+        if output and output.checkpoint_step is not None:
+            self._say(f"--resume goes on from the checkpoint of step {output.checkpoint_step}")
+        return ending

@@ -1,0 +1,123 @@
+"""The leapfrog step. Everything here is collective."""
+
+import numpy as np
+
+from vlasiator_py.core.arrays import Array
+from vlasiator_py.fields.interface import Force, Plasma
+from vlasiator_py.simulation import guards
+from vlasiator_py.simulation.limits import choose_dt, measure_limits
+from vlasiator_py.simulation.plasma import midway
+from vlasiator_py.simulation.state import State, accelerated, translated
+from vlasiator_py.simulation.time_control import field_subcycles
+from vlasiator_py.vlasov.acceleration import accelerate, field_strength
+from vlasiator_py.vlasov.moments import with_cells
+
+
+def advance(state: State) -> None:
+    """One step. f starts and ends it half a step ahead in velocity."""
+    clock, phase = state.clock, state.timers.phase
+    with phase("step"):
+        with phase("dt control"):
+            subcycles = _adapt_dt(state)
+        dt = clock.dt
+        state.phase_space_cells += 64 * sum(int(ions.f.count.sum()) for ions in state.ions)
+        _refresh_inflow(state, clock.time + dt / 2)
+        with phase("translation"):
+            _translate(state, dt)
+        with phase("fields"):
+            end = state.plasma(translated)
+            middle = midway(state.plasma(accelerated), end)
+            clock.field_subcycles = state.fields.advance(middle, end, clock.time, dt, subcycles)
+            force = _force(state, end, clock.time + dt)
+        with phase("acceleration"):
+            _accelerate(state, force, dt)
+        copy_outflow(state)
+        clock.step += 1
+        clock.time += dt
+
+
+def change_dt(state: State, dt: float) -> None:
+    """Put f half of the new dt ahead. From a dt of 0, this starts the leapfrog."""
+    clock = state.clock
+    if state.case.acceleration:
+        force = _force(state, state.plasma(accelerated), clock.time + (clock.dt + dt) / 4)
+        _accelerate(state, force, (dt - clock.dt) / 2)
+        copy_outflow(state)
+    clock.dt = dt
+
+
+def copy_outflow(state: State) -> None:
+    """Bring f and its moments in the outflow cells up to date."""
+    if state.case.boundaries:
+        with state.timers.phase("boundaries"):
+            for ions in state.ions:
+                state.boundaries[ions.name].outflow_blocks(ions.f)
+                ions.accelerated = state.boundaries[ions.name].outflow_moments(ions.accelerated)
+
+
+def accelerated_cells(state: State) -> Array:
+    """bool [cell]."""
+    settings = state.case.acceleration
+    return state.domain.interior | (state.domain.inflow & bool(settings and settings.inflow_cells))
+
+
+def _adapt_dt(state: State) -> int:
+    """Returns the subcycles of the fields. A corrective acceleration moves the limits, so they are measured again."""
+    while True:
+        limits = measure_limits(state)
+        dt = choose_dt(state, limits, state.clock.dt)
+        if dt == state.clock.dt:
+            return field_subcycles(state.case, limits, dt)
+        change_dt(state, dt)
+
+
+def _refresh_inflow(state: State, time: float) -> None:
+    if state.case.boundaries:
+        with state.timers.phase("boundaries"):
+            for ions in state.ions:
+                for cells, row in state.boundaries[ions.name].fill_inflow(ions.f, time, varying_only=True):
+                    ions.accelerated = with_cells(ions.accelerated, cells, row)
+
+
+def _translate(state: State, dt: float) -> None:
+    """The outflow cells take only the moments here: their f is not read until it has been copied anew."""
+    for ions in state.ions:
+        if not state.translation:
+            ions.translated = ions.accelerated
+            continue
+        with state.timers.phase("shifts"):
+            moved = state.translation.advance(ions.f, dt)
+        ions.book(inflow=moved.inflow, outflow=moved.outflow, sparsity=moved.lost)
+        with state.timers.phase("moments"):
+            ions.translated = state.boundaries[ions.name].outflow_moments(state.backend.moments(ions.f))
+
+
+def _force(state: State, plasma: Plasma, time: float) -> Force | None:
+    """It is taken once, before any species moves."""
+    if not state.case.acceleration:
+        return None
+    force = state.fields.force(plasma, time)
+    strength = np.where(accelerated_cells(state), field_strength(force.magnetic), 0)
+    state.clock.strongest_field = guards.check_force(state, force, strength)
+    return force
+
+
+def _accelerate(state: State, force: Force | None, dt: float) -> None:
+    """Blocks are adjusted even with no force, since translation creates none."""
+    settings, wall_axes = state.case.acceleration, {}
+    for ions in state.ions:
+        dropped: Array | float = 0.0
+        if settings and force:
+            with state.timers.phase("sweeps"):
+                chosen = accelerated_cells(state)
+                losses, ions.subcycles = accelerate(
+                    state.backend, ions.f, force, dt, settings, state.clock.step, chosen
+                )
+            ions.book(wall=losses.wall)
+            dropped, wall_axes[ions.name] = losses.dropped, losses.wall_axis
+        elif not state.translation:
+            continue
+        with state.timers.phase("adjustment and moments"):
+            lost, ions.accelerated = state.sparsity.adjust(ions.f, dropped)
+        ions.book(sparsity=lost)
+    guards.check_distributions(state, wall_axes)

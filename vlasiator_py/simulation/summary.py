@@ -1,0 +1,39 @@
+"""The account of a run, for its output and its log."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from vlasiator_py.core.timer_table import format_timers, own_times, timer_rows
+from vlasiator_py.simulation.observe import totals
+from vlasiator_py.simulation.state import LEDGER, State
+
+
+def summarise(state: State, threads: int, first_step: int, ended: str) -> dict[str, Any]:
+    """Collective."""
+    comm, cells = state.comm, int(state.comm.sum(state.phase_space_cells))
+    return {
+        "backend": comm.broadcast(state.backend.description),
+        "ranks": comm.size,
+        "threads": comm.broadcast(threads),
+        "partition": state.case.balance.partition,
+        "first_step": first_step,
+        "last_step": state.clock.step,
+        "ended": ended,
+        "phase_space_cells": cells,
+        "timers": timer_rows(comm.gather(own_times(state.timers)), cells),
+        "totals": totals(state),
+    }
+
+
+def format_summary(summary: Mapping[str, Any]) -> str:
+    """The timers, then each species' mass ledger."""
+    sums, lines = summary["totals"], ["", format_timers(summary["timers"]), ""]
+    for name in (key.partition("/")[0] for key in sums if key.endswith("/mass")):
+        initial, inflow, outflow, sparsity, wall = (sums[f"{name}/mass_{part}"] for part in ("initial", *LEDGER))
+        present = sums[f"{name}/mass"]
+        error = (present - (initial + inflow - outflow - sparsity - wall)) / ((initial + inflow) or 1)
+        lines.append(
+            f"mass of {name} (kg): initial {initial:.6e} + inflow {inflow:.3e} - outflow {outflow:.3e} "
+            f"- sparsity {sparsity:.3e} - wall {wall:.3e} = present {present:.6e}, to {abs(error):.1e}"
+        )
+    return "\n".join(lines)
