@@ -36,8 +36,9 @@ class FieldBoundaries:
         cells = boxes.within_grid(targets)
         sources, types = _nearest_solved(grid, cells, _UNIT[components]), classify(grid, boundaries, cells)
         imposed = (types.kind == INFLOW) & (sources != cells).any(axis=1)
-        copied = ~imposed & (sources != targets).any(axis=1)
-        self._copies = workspace.copies(q.PERTURBED[0].number + components[copied], targets[copied], sources[copied])
+        self._copies = workspace.copies(
+            q.PERTURBED[0].number + components[~imposed], targets[~imposed], sources[~imposed]
+        )
         self._inflows = [
             (boundary, components[ruled], boxes.slots(targets[ruled]))
             for face, boundary in boundaries.items()

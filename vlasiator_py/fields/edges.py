@@ -116,7 +116,8 @@ def stress_on_edge(corner: Corner) -> Term:
 def field_squared(corner: Corner) -> Term:
     """B², averaged along the edge."""
     axis = corner.axis
-    steps = [0.5 * side * q.SLOPE[axis, other] for other, side in corner.side.items()]
+    # A whole slope overshoots the edge, on the safe side. Vlasiator does so, and dt would differ from its otherwise.
+    steps = [side * q.SLOPE[axis, other] for other, side in corner.side.items()]
     parallel = q.PERTURBED[axis] + q.BACKGROUND[axis] + total(steps)
     means = [midway(parallel, axis), *map(corner.magnetic, across(axis))]
     slopes = [rise(parallel, axis), *map(corner.magnetic_slope, across(axis))]
@@ -170,17 +171,16 @@ def upwinded(axis: int, waves: Signals, hall_order: int) -> Term:
     return total([*map(share, corners_of(axis))]) + (dissipation(second, first) - dissipation(first, second))
 
 
-def electric_field(hall_order: int) -> Results:
-    """E on the three lower edges, and the rates that limit a subcycle."""
-    results: dict[Stored, Term] = {}
-    courant, damping = [], []
-    for axis in q.AXES:
-        waves = signals(axis)
-        results[q.ELECTRIC[axis]] = upwinded(axis, waves, hall_order)
-        courant.append(where(q.SOLVED[axis] > 0, waves.courant_rate, 0))
-        rate = total([speed * q.PER_LENGTH[other] for other, speed in waves.diffusion.items()])
-        damping.append(where(q.SOLVED[axis] > 0, rate, 0))
-    return results | {q.COURANT_RATE: maximum(*courant), q.DAMPING_RATE: total(damping)}
+def electric_field(axis: int, hall_order: int) -> Results:
+    """E on the lower edge along one axis. The rates that limit a subcycle gather over the three, from x on."""
+    waves, counted = signals(axis), q.SOLVED[axis] > 0
+    courant = where(counted, waves.courant_rate, 0)
+    damping = where(counted, total([speed * q.PER_LENGTH[other] for other, speed in waves.diffusion.items()]), 0)
+    return {
+        q.ELECTRIC[axis]: upwinded(axis, waves, hall_order),
+        q.COURANT_RATE: maximum(courant, q.COURANT_RATE) if axis else courant,
+        q.DAMPING_RATE: damping + q.DAMPING_RATE if axis else damping,
+    }
 
 
 def add_resistivity() -> Results:

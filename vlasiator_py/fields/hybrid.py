@@ -100,7 +100,7 @@ class HybridModel:
         self._solver.take_moments()
         taken, rate = self._solver.advance(time, dt, subcycles)
         self._work.apply(cell_averages)
-        finite = math.isfinite(rate) and np.isfinite(self._work.view(q.PERTURBED)).all()
+        finite = math.isfinite(rate) and np.isfinite(self._work.view(_STATE)).all()
         spoiled, stuck, taken, self._courant_rate = self._comm.max([not finite, not taken, taken, rate]).tolist()
         if spoiled or stuck:
             message = self._describe_fault() if spoiled else self._describe_excess(dt)
@@ -146,7 +146,7 @@ class HybridModel:
         moments, field, rates = (
             ~np.isfinite(self._work.view(rows)).all(axis=0) for rows in (q.MOMENTS, q.PERTURBED, q.RATES)
         )
-        return f"the fields are not finite {self._locate(4.0 * moments + 2.0 * field + rates)}"
+        return f"the fields are not finite {self._locate(np.select([moments, field, rates], [3, 2, 1]))}"
 
     def _locate(self, score: Array) -> str:
         """The cell with the highest score [slot], the thinnest plasma around it, and what that suggests."""

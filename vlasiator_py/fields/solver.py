@@ -10,6 +10,7 @@ from vlasiator_py.fields.boundaries import FieldBoundaries, solved_edges
 from vlasiator_py.fields.cells import faraday, field_slopes, plasma_terms
 from vlasiator_py.fields.edges import add_resistivity
 from vlasiator_py.fields.settings import HybridFields
+from vlasiator_py.fields.stencil import Formula
 from vlasiator_py.fields.workspace import ELECTRIC_FIELD, Workspace
 from vlasiator_py.mesh.boundaries import Boundaries
 from vlasiator_py.parallel.boxes import Boxes
@@ -31,6 +32,10 @@ class Solver:
         self._moments_halo = work.halo(q.MOMENTS)
         self._field, self._earlier, self._rates = work.view(q.PERTURBED), work.view(q.EARLIER), work.view(q.RATES)
         work.view(q.SOLVED)[:, boxes.slots(boxes.cells())] = solved_edges(boxes.grid, boxes.cells())
+        self._ohms_law: list[Formula] = [
+            *ELECTRIC_FIELD[settings.hall_order],
+            *[add_resistivity] * (settings.resistivity > 0),
+        ]
         self._set_constants()
         self.most_subcycles = MAX_EXCESS * max(settings.max_subcycles, 10)
         self.courant_rate = self._damping_rate = 0.0
@@ -60,9 +65,7 @@ class Solver:
     def evaluate(self, measure: bool = True) -> None:
         """Find the slopes and E of the present B, and the rates that limit a subcycle."""
         self.workspace.apply(field_slopes)
-        self.workspace.apply(ELECTRIC_FIELD[self._settings.hall_order])
-        if self._settings.resistivity:
-            self.workspace.apply(add_resistivity)
+        self.workspace.apply(*self._ohms_law)
         if measure:
             rates = np.fmin(self._rates.max(axis=1, initial=0.0), math.inf)
             self.courant_rate, self._damping_rate = self._peers.max(rates).tolist()

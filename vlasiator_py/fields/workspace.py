@@ -1,6 +1,7 @@
 """The work array of one box, and the compiled formulas that act on it."""
 
 import functools
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,17 +18,19 @@ from vlasiator_py.parallel.boxes import HALO, Boxes, Copies
 CELLS_PER_THREAD = 4096
 """Fewer than this do not pay for waking a thread."""
 
-ELECTRIC_FIELD = [functools.partial(electric_field, order) for order in range(3)]
+ELECTRIC_FIELD = [[functools.partial(electric_field, axis, order) for axis in q.AXES] for order in range(3)]
+"""By Hall order. One loop for all three axes reads more rows than the processor can prefetch, and is much slower."""
 _LAYERS: dict[Formula, tuple[int, int]] = {
     plasma_terms: (1, 1),
     field_slopes: (2, 2),
-    **dict.fromkeys([*ELECTRIC_FIELD, add_resistivity], (0, 1)),
+    **dict.fromkeys([*itertools.chain(*ELECTRIC_FIELD), add_resistivity], (0, 1)),
     faraday: (0, 0),
     cell_averages: (1, 1),
     ion_force: (0, 0),
 }
 """The layers of the halo, below and above, in which later formulas read each one's results."""
 
+_NUMBERS = {formula: number for number, formula in enumerate(_LAYERS)}
 _loops = loops_of(list(_LAYERS))
 
 
@@ -50,10 +53,7 @@ class Workspace:
         pitch = ((boxes.size + 2 * self._margin) // LANES + 1 | 1) * LANES
         self._work = np.zeros((q.ROWS, pitch))
         self._strides = tuple(boxes.strides.tolist())
-        self._pieces = {
-            formula: [(number, *piece) for piece in self._split(*boxes.span(*layers))]
-            for number, (formula, layers) in enumerate(_LAYERS.items())
-        }
+        self._pieces = {formula: self._split(*boxes.span(*layers)) for formula, layers in _LAYERS.items()}
         self.constants = np.zeros(q.CONSTANTS)
 
     def _split(self, first: int, end: int) -> list[tuple[int, int]]:
@@ -64,18 +64,19 @@ class Workspace:
 
     def compile(self) -> None:
         """Compile the formulas, or load them from the cache."""
-        self._apply_piece(0, 0, 0)
+        self._apply_piece([faraday], 0, 0)
 
-    def apply(self, formula: Formula) -> None:
-        """Evaluate a formula in the whole box."""
-        pieces = self._pieces[formula]
+    def apply(self, *formulas: Formula) -> None:
+        """Evaluate formulas in the whole box. Several must have the same layers, and meet only within a cell."""
+        pieces = self._pieces[formulas[0]]
         if len(pieces) == 1:
-            self._apply_piece(*pieces[0])
+            self._apply_piece(formulas, *pieces[0])
         else:
-            self._threads.run(lambda thread: self._apply_piece(*pieces[thread]), len(pieces))
+            self._threads.run(lambda thread: self._apply_piece(formulas, *pieces[thread]), len(pieces))
 
-    def _apply_piece(self, number: int, first: int, end: int) -> None:
-        _apply(number, self._work, self.constants, self._strides, first, end)
+    def _apply_piece(self, formulas: Sequence[Formula], first: int, end: int) -> None:
+        for formula in formulas:
+            _apply(_NUMBERS[formula], self._work, self.constants, self._strides, first, end)
 
     def view(self, rows: Sequence[Stored]) -> Array:
         """[row, slot]: some consecutive rows."""

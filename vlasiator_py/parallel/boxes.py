@@ -119,8 +119,9 @@ class Coupling:
 
     def put(self, values: Array, rows: Array) -> None:
         """Send values [cell, k] into the boxes' rows [k, slot]."""
-        rows[:, self._slots] = self._route.forward(values).T
+        for row, column in zip(rows, self._route.forward(values).T, strict=True):
+            row[self._slots] = column
 
     def get(self, rows: Array) -> Array:
         """[cell, k]: the values of the boxes' rows [k, slot]."""
-        return self._route.backward(rows.T[self._slots])
+        return self._route.backward(np.stack([row[self._slots] for row in rows], axis=1))

@@ -1,0 +1,49 @@
+"""Run under mpirun: each rank compares its cells with a run of its own on the whole grid."""
+
+import numpy as np
+import pytest
+from support.fields import Driven, rough_problem
+
+import vlasiator_py as vp
+from vlasiator_py.parallel import boxes
+from vlasiator_py.parallel.communicator import Communicator
+
+comm = Communicator()
+
+
+def scattered(size, seed):
+    """Cells in no order, and none on the last rank."""
+    random = np.random.default_rng(seed)
+    return random.permutation(size)[random.integers(comm.size - 1, size=size) == comm.rank]
+
+
+def results(run):
+    return [*run.model.variables(run.time).values(), *run.force(), run.model.state()]
+
+
+def check(shape, periodic):
+    problem = rough_problem(shape, periodic)
+    alone = Driven(**problem)
+    first, resumed = (Driven(**problem, comm=comm, cell_ids=scattered(alone.grid.size, seed)) for seed in (1, 2))
+    assert first.advance(0.1, 2) == alone.advance(0.1, 2)
+    first.model.attach(resumed.cell_ids)
+    resumed.model.restore(first.model.state(), first.time)
+    resumed.time = first.time
+    for _ in range(2):
+        assert resumed.model.stable_dt() == alone.model.stable_dt()
+        for ours, whole in zip(results(resumed), results(alone), strict=True):
+            np.testing.assert_array_equal(ours, whole[resumed.cell_ids], err_msg=str(shape))
+        assert resumed.advance(0.1, 2) == alone.advance(0.1, 2)
+    assert resumed.model.describe_limit() == alone.model.describe_limit()
+    resumed.plasma.velocity[resumed.cell_ids == alone.grid.size - 1] = np.inf
+    with pytest.raises(vp.RunError, match=r"not finite at cell \({}, {}, {}\)".format(*np.subtract(shape, 1))):
+        resumed.advance(0.1)
+
+
+check((9, 8, 8), False)
+check((16, 1, 1), (False, True, True))
+boxes.MIN_CELLS = 1
+for shape in [(1, 1, 1), (2, 1, 1), (1, 3, 2), (7, 1, 1), (5, 6, 4)]:
+    check(shape, True)
+check((5, 1, 1), (False, True, True))
+check((7, 6, 1), (False, False, True))
