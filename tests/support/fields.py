@@ -40,7 +40,7 @@ class Driven:
         self.plasma = Plasma(number * vp.PROTON_MASS, number * vp.ELEMENTARY_CHARGE, flow, pressure)
 
     def advance(self, dt, subcycles=1):
-        taken = self.model.advance(self.plasma, self.plasma, self.plasma, self.time, dt, subcycles)
+        taken = self.model.advance(self.plasma, self.plasma, self.time, dt, subcycles)
         self.time += dt
         return taken
 
@@ -75,7 +75,7 @@ def tangled_field(grid, amplitude, seed=1):
         return (np.roll(potential[component % 3], -1, axis % 3) - potential[component % 3]) / grid.spacing[axis % 3]
 
     field = np.stack([gradient(n + 2, n + 1) - gradient(n + 1, n + 2) for n in range(3)], axis=-1)
-    return field * amplitude / np.abs(field).max()
+    return field * amplitude / (np.abs(field).max() or 1)
 
 
 def rough_problem(shape, periodic=True, hall_order=2):
