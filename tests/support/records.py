@@ -8,7 +8,7 @@ from vlasiator_py.mesh.distribution import PackedBlocks
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.storage.reader import StoreReader
 from vlasiator_py.storage.records import Record, SavedCells
-from vlasiator_py.storage.variables import GRID_VARIABLES, TOTALS
+from vlasiator_py.storage.variables import GRID_VARIABLES
 from vlasiator_py.storage.writer import Store
 
 GRID = vp.SpatialGrid((5, 3, 2), 0.0, (5.0, 6.0, 7.0))
@@ -24,7 +24,7 @@ def field(name, step, cell_ids):
 
 
 def totals(step):
-    return {name.replace("P/", "proton/"): step + 1 / (3 + number) for number, name in enumerate(TOTALS)}
+    return {"dt": 0.125, "proton/mass": step + 1 / 3, "energy_magnetic": 1e-300 * step}
 
 
 def blocks(step, cell_ids, scale=1):

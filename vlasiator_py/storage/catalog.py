@@ -13,11 +13,11 @@ from vlasiator_py.mesh.species import Species
 from vlasiator_py.mesh.velocity_mesh import VelocityMesh
 from vlasiator_py.storage.chunks import METADATA, Node, encoded, group_node
 from vlasiator_py.storage.files import Files
+from vlasiator_py.storage.schema import is_member
 from vlasiator_py.storage.tiling import Tiling, choose_box
 
 FORMAT_NAME = "vlasiator-py"
 FORMAT_VERSION = 1
-INITIAL_STREAM = "initial-grid"
 
 # No stream's name has a dot, so none can take the place of these.
 DIAGNOSTICS = "run.diagnostics"
@@ -34,7 +34,7 @@ class Catalog:
     species: Sequence[Species]
     settings: Mapping[str, Any]
     tables: dict[str, dict[str, Any]] = dataclasses.field(default_factory=dict)
-    """{"rows", "last_step", "closing", "variables"} of each."""
+    """{"rows", "first_step", "last_step", "closing", "variables"} of each."""
     arrays: dict[str, dict[str, Node]] = dataclasses.field(default_factory=dict)
     """The arrays of each table that has rows."""
     checkpoints: list[dict[str, Any]] = dataclasses.field(default_factory=list)
@@ -63,8 +63,11 @@ class Catalog:
             arrays = {name: _arrays_in(members, name) for name, table in tables.items() if table["rows"]}
             if any(Path(name).name != name or name == ".." for name in [*tables, *(c["name"] for c in checkpoints)]):
                 raise StoreError(f"{path / METADATA} is damaged: it names a folder outside the store")
-            return cls(tiling, species, found["settings"], tables, arrays, checkpoints, int(found["summaries"]))
-        except (KeyError, TypeError, AttributeError) as error:
+            catalog = cls(tiling, species, found["settings"], tables, arrays, checkpoints, int(found["summaries"]))
+            for name, table in tables.items():
+                catalog.set_rows(name, table["rows"], table["last_step"], table["closing"])
+            return catalog
+        except (KeyError, TypeError, AttributeError, IndexError) as error:
             raise StoreError(f"{path / METADATA} is damaged: {error!r}") from None
 
     def commit(self, files: Files, path: Path) -> None:
@@ -116,5 +119,6 @@ def _read_root(path: Path) -> Node:
 
 
 def _arrays_in(members: Mapping[str, Node], group: str) -> dict[str, Node]:
+    """Our arrays in a table. Another program may have added its own and consolidated the metadata anew."""
     paths = ((path.split("/"), node) for path, node in members.items() if node["node_type"] == "array")
-    return {parts[1]: node for parts, node in paths if len(parts) == 2 and parts[0] == group}
+    return {parts[1]: node for parts, node in paths if len(parts) == 2 and parts[0] == group and is_member(parts[1])}

@@ -1,5 +1,6 @@
 """How rank 0 takes hold of a store, to write it anew or to go on with it. Nothing that it holds is changed here."""
 
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -49,6 +50,8 @@ def claim_existing(path: Path, wanted: Catalog) -> Claim:
             Catalog.read(path)
         lock = undo.enter_context(folder.lock(path))
         stored = _prepare(path, wanted)
+        for name in [name for name in stored.tables if not os.path.lexists(path / name)]:
+            stored.set_rows(name, 0, None, False)
         require_same_run(path, stored, wanted)
         require(
             stored.checkpoints or not stored.summaries,

@@ -33,12 +33,16 @@ class Files:
     def replace(self, path: Path, parts: Iterable[Any], *, durable: bool = False) -> None:
         """Replace a file in one step. If `durable`, a power cut too leaves the old contents or the new."""
         partial = path.with_name(path.name + PARTIAL)
-        with partial.open("wb") as file:
-            file.writelines(parts)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        partial.replace(path)
+        try:
+            with partial.open("wb") as file:
+                file.writelines(parts)
+                if durable:
+                    file.flush()
+                    os.fsync(file.fileno())
+            partial.replace(path)
+        except OSError:
+            partial.unlink(missing_ok=True)
+            raise
         self._remember(path)
 
     def sync(self) -> None:

@@ -13,12 +13,14 @@ from typing import BinaryIO
 
 from vlasiator_py.core.errors import InputError, require
 from vlasiator_py.storage.catalog import CHECKPOINTS, DIAGNOSTICS, LOCK, SUMMARIES, Catalog
+from vlasiator_py.storage.checkpoints import ROWS, STATE
 from vlasiator_py.storage.chunks import METADATA
 from vlasiator_py.storage.files import PARTIAL, Files
 from vlasiator_py.storage.schema import DISTRIBUTIONS, is_member
 
 _OUR_FILE = re.compile(rf"(zarr\.json|c(\.\d+)+)({re.escape(PARTIAL)})?")
 _NUMBERED = re.compile(r"\d+(-again)?")
+_OUR_FOLDER = re.compile(rf"{_NUMBERED.pattern}|{STATE}|{ROWS}|{DISTRIBUTIONS}|[^.]+\.(index|(values|block_ids)\.\d+)")
 
 
 @contextmanager
@@ -77,8 +79,10 @@ def require_no_links(path: Path, catalog: Catalog) -> None:
     """Refuse to overwrite a store that has a part elsewhere: that could be neither deleted nor written over."""
     tables = [path / name for name in catalog.tables]
     parts = [*tables, path / CHECKPOINTS, path / SUMMARIES, *(part for table in tables for part in _members(table))]
-    for part in parts:
+    while parts:
+        part = parts.pop()
         require(not part.is_symlink(), f"{part} is a link, and nothing is overwritten through one; remove it first")
+        parts += [] if part in tables else _subfolders(part)
 
 
 def require_room_for(path: Path, stored: Catalog, streams: list[str]) -> None:
@@ -98,9 +102,10 @@ def sweep(path: Path, catalog: Catalog) -> None:
         if name in catalog.arrays:
             _cut_table(path / name, catalog, table["rows"])
         else:
+            _remove_group(path / name)
             for member in _members(path / name):
                 remove(member)
-            _remove_group(path / name)
+            _remove_if_empty(path / name)
 
 
 def sweep_checkpoints(path: Path, catalog: Catalog) -> None:
@@ -110,11 +115,10 @@ def sweep_checkpoints(path: Path, catalog: Catalog) -> None:
 
 
 def remove(folder: Path) -> None:
-    """Delete an array or a group. Links, and files with names that we never give, stay with their folders."""
+    """Delete an array or a group. Links, and whatever has a name that we never give, stay with their parents."""
     if not folder.is_symlink():
-        for entry in _entries(folder):
-            if entry.is_dir():
-                remove(entry)
+        for entry in _subfolders(folder):
+            remove(entry)
         _remove_group(folder)
 
 
@@ -122,6 +126,10 @@ def _remove_group(folder: Path) -> None:
     for entry in _entries(folder):
         if _OUR_FILE.fullmatch(entry.name) and not entry.is_dir():
             entry.unlink()
+    _remove_if_empty(folder)
+
+
+def _remove_if_empty(folder: Path) -> None:
     with suppress(OSError):
         folder.rmdir()
 
@@ -143,6 +151,10 @@ def _cut_table(folder: Path, catalog: Catalog, rows: int) -> None:
             for chunk in (folder / name).glob("c.*"):
                 if _OUR_FILE.fullmatch(chunk.name) and int(chunk.name.split(".")[1]) * width >= rows:
                     chunk.unlink()
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [entry for entry in _entries(folder) if folder.name == ROWS or _OUR_FOLDER.fullmatch(entry.name)]
 
 
 def _members(table: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from xarray.core import indexing
 
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.storage.chunks import Node, StoredArray
-from vlasiator_py.storage.schema import COMPONENT_AXES, is_member, public_name, series_nodes
+from vlasiator_py.storage.schema import COMPONENT_AXES, public_name, series_nodes
 
 
 class _LazyArray(BackendArray):
@@ -27,7 +27,7 @@ def open_table(folder: Path, nodes: Mapping[str, Node], centres: Mapping[str, Ar
     variables = {
         public_name(name): _variable(StoredArray(folder / name, node))
         for name, node in (nodes or series_nodes(["time", "step"], 1)).items()
-        if node["dimension_names"][0] == "time" and is_member(name)
+        if node["dimension_names"][0] == "time"
     }
     coordinates = {name: variables.pop(name).load() for name in ("time", "step")}
     coordinates |= {name: xarray.Variable(name, values, {"units": "m"}) for name, values in centres.items()}

@@ -55,8 +55,7 @@ class Ledger:
         for name, table in self.tables.items():
             catalog.tables.setdefault(name, self.stored.tables[name])
             catalog.set_rows(name, table.rows, table.last_step, table.closing)
-        self.commit(durable=True)
-        self._sweep()
+        self._withdraw()
         self.tables = {name: table for name, table in self.tables.items() if table.rows}
         catalog.tables = {name: catalog.tables[name] for name in self.tables}
 
@@ -66,11 +65,14 @@ class Ledger:
         if durable:
             self.on_root(self.files.sync)
 
-    def create_table(self, name: str, arrays: Mapping[str, Node], constants: Mapping[str, tuple[Node, Array]]) -> None:
+    def create_table(
+        self, name: str, step: int, arrays: Mapping[str, Node], constants: Mapping[str, tuple[Node, Array]]
+    ) -> None:
         """Make a table's folders. It is named in the catalog first, so that they are known as ours after a kill."""
         self.tables[name] = Table()
         variables = optional_variables(self.catalog.settings, name)
-        self.catalog.tables[name] = {"rows": 0, "last_step": None, "closing": False, "variables": variables}
+        self.catalog.tables[name] = {"variables": variables, "first_step": int(step)}
+        self.catalog.set_rows(name, 0, None, False)
         self.commit()
         nodes = {**arrays, **{array: node for array, (node, _) in constants.items()}}
 
@@ -109,8 +111,8 @@ class Ledger:
         if table.closing:
             self.publish(name)
             table.drop_closing_row()
-            self._commit_rows(name)
-            self._sweep()
+            self.catalog.set_rows(name, table.rows, table.last_step, table.closing)
+            self._withdraw()
 
     def publish(self, name: str) -> None:
         """Write the new rows of a table's series, and commit them with everything else in those rows."""
@@ -121,7 +123,10 @@ class Ledger:
             nodes = self.catalog.arrays[name]
             self.on_root(lambda: table.write_series(self.files, self.path / name, nodes))
             table.mark_written(StoredArray(self.path / name / "step", nodes["step"]).chunk_shape[0])
-            self._commit_rows(name)
+            self.catalog.set_rows(name, table.rows, table.last_step, table.closing)
+            self.commit()
+            self.on_root(lambda: copy_group_metadata(self.files, self.path / name, nodes))
+            self._outdated.add(name)
 
     def settle(self) -> None:
         """Publish every row, and bring each array's own metadata up to date."""
@@ -131,23 +136,22 @@ class Ledger:
 
     def table_states(self) -> dict[str, Any]:
         """What a checkpoint keeps of the tables."""
-        return {name: table.state() for name, table in self.tables.items()}
+        return {
+            name: table.state() | {"first_step": self.catalog.tables[name]["first_step"]}
+            for name, table in self.tables.items()
+        }
 
-    def _commit_rows(self, name: str) -> None:
-        table = self.tables[name]
-        self.catalog.set_rows(name, table.rows, table.last_step, table.closing)
-        self.commit()
-        self.on_root(lambda: copy_group_metadata(self.files, self.path / name, self.catalog.arrays[name]))
-        self._outdated.add(name)
+    def _withdraw(self) -> None:
+        """Commit a catalog that has shrunk. No metadata, nor a copy of it, may ever list a file that is gone."""
 
-    def _sweep(self) -> None:
-        def sweep() -> None:
+        def copy_metadata() -> None:
             for name, nodes in self.catalog.arrays.items():
                 copy_group_metadata(self.files, self.path / name, nodes)
                 copy_array_metadata(self.files, self.path / name, nodes)
-            folder.sweep(self.path, self.catalog)
 
-        self.on_root(sweep)
+        self.on_root(copy_metadata)
+        self.commit(durable=True)
+        self.on_root(lambda: folder.sweep(self.path, self.catalog))
 
     def _copy_array_metadata(self) -> None:
         while self._outdated:
@@ -157,9 +161,11 @@ class Ledger:
 
 def _restored(name: str, entry: Mapping[str, Any], checkpoint: Checkpoint | None) -> Table:
     """A table as it was at the checkpoint. The closing row that it had then counts only if it is still there."""
-    if checkpoint is None or name not in checkpoint.tables:
+    state = checkpoint.tables.get(name) if checkpoint else None
+    # A table whose folder was taken away has no rows, or has been begun again at another step.
+    if not checkpoint or not state or entry["rows"] < state["rows"] or entry["first_step"] != state["first_step"]:
         return Table()
-    table = Table(checkpoint.tables[name])
+    table = Table(state)
     if entry["closing"] and entry["rows"] == table.rows + 1 and entry["last_step"] <= checkpoint.step:
         table.keep_closing_row(entry["last_step"])
     return table

@@ -11,10 +11,10 @@ import numpy as np
 
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import InputError, require
-from vlasiator_py.storage.catalog import DIAGNOSTICS, INITIAL_STREAM, SUMMARIES, Catalog
+from vlasiator_py.storage.catalog import DIAGNOSTICS, SUMMARIES, Catalog
 from vlasiator_py.storage.chunks import StoredArray, read_document
 from vlasiator_py.storage.ragged import StoredDistribution
-from vlasiator_py.storage.schema import DISTRIBUTIONS, saved_cells_name, stored_name
+from vlasiator_py.storage.schema import DISTRIBUTIONS, INITIAL_STREAM, saved_cells_name, stored_name
 
 if TYPE_CHECKING:
     import xarray

@@ -37,12 +37,11 @@ class RecordWriter:
         self._comm, self._files, self._path, self._tiling, self._record = comm, files, path, tiling, record
         self._scatter = Scatter(comm, tiling, record.cell_ids)
 
-    def write_rows(self, arrays: Mapping[Path, Array], snapshot: int | None = None, fill: int = 0) -> None:
-        """Write rows for this rank's cells into arrays whose folders exist, one array at a time."""
-        for folder, rows in arrays.items():
-            arrived = self._scatter.send(rows)
-            with writing(self._comm, self._path):
-                self._scatter.write(self._files, folder, arrived, snapshot, fill)
+    def write_rows(self, folder: Path, rows: Array, snapshot: int | None = None, fill: int = 0) -> None:
+        """Write a row for each of this rank's cells into an array whose folder exists."""
+        arrived = self._scatter.send(rows)
+        with writing(self._comm, self._path):
+            self._scatter.write(self._files, folder, arrived, snapshot, fill)
 
     def write_distributions(self, group: Path, names: list[str], attributes: Mapping[str, Any]) -> None:
         """Create the group that holds the f of these species."""
@@ -56,7 +55,7 @@ class RecordWriter:
             for name in names:
                 ragged.write_blocks(self._files, group, name, comm.rank, record.distributions[name])
         for name in names:
-            self.write_rows({group / ragged.index_name(name): ragged.index_rows(record, name, comm.rank)}, fill=-1)
+            self.write_rows(group / ragged.index_name(name), ragged.index_rows(record, name, comm.rank), fill=-1)
 
     def writer_blocks(self) -> dict[str, list[int]]:
         """The blocks that each rank stores of each species."""

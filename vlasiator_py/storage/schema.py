@@ -8,15 +8,19 @@ import numpy as np
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.vectors import AXES
-from vlasiator_py.storage.catalog import INITIAL_STREAM
 from vlasiator_py.storage.chunks import Node, array_node
 from vlasiator_py.storage.tiling import Tiling
 from vlasiator_py.storage.variables import GRID_VARIABLES, TOTALS, XYZ, Variable, table_key
 
+INITIAL_STREAM = "initial-grid"
 DISTRIBUTIONS = "f"
 """The subgroup of a stream that has a group for each snapshot with f."""
 SAVED_CELLS = "P/f_cells"
-COMPONENT_AXES = {XYZ: "component", ("xx", "yy", "zz"): "diagonal", ("yz", "xz", "xy"): "offdiagonal"}
+COMPONENT_AXES: dict[tuple[str, ...], str] = {
+    XYZ: "component",
+    ("xx", "yy", "zz"): "diagonal",
+    ("yz", "xz", "xy"): "offdiagonal",
+}
 SERIES = TOTALS | {
     "time": Variable("s", "time"),
     "step": Variable("1", "time steps taken", dtype="int64"),

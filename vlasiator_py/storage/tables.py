@@ -29,6 +29,7 @@ class Table:
         self.last_step: int | None = self._tail["step"][-1] if self.rows else None
         self.closing = False
         self.unwritten = False
+        self._on_disk: dict[str, tuple[str, bytes]] = {}
 
     def state(self) -> dict[str, Any]:
         """What a checkpoint keeps, and the constructor takes: the rows that no later run will replace."""
@@ -41,7 +42,7 @@ class Table:
 
     def drop_closing_row(self) -> None:
         """Forget the last row."""
-        self._tail = self.state()["tail"]
+        self._tail, self._on_disk = self.state()["tail"], {}
         self.rows, self.last_step, self.closing = self.rows - 1, self._tail["step"][-1], False
 
     def has(self, step: int) -> bool:
@@ -61,9 +62,13 @@ class Table:
             array = StoredArray(folder / stored_name(name), nodes[stored_name(name)])
             (width,) = array.chunk_shape
             for first in range(0, len(values), width):
-                chunk = np.zeros(width, array.dtype)
+                # Padded with the last value, the chunk of a series that stays constant need not be written again.
+                chunk = np.full(width, values[-1], array.dtype)
                 chunk[: len(values) - first] = values[first : first + width]
-                files.replace(array.folder / chunk_name([(self._tail_start + first) // width]), checksummed(chunk))
+                file = chunk_name([(self._tail_start + first) // width])
+                if self._on_disk.get(name) != (file, chunk.tobytes()):
+                    files.replace(array.folder / file, checksummed(chunk))
+                    self._on_disk[name] = file, chunk.tobytes()
 
     def mark_written(self, width: int) -> None:
         """Let go of the chunks before that of the last row that will stay."""

@@ -80,6 +80,8 @@ class Store:
             stored = comm.broadcast(claim.stored if claim else wanted)
             checkpoint = newest_whole_checkpoint(path, comm, stored)
             if checkpoint:
+                gone = [name for name in checkpoint.tables if name not in stored.arrays]
+                checkpoint.notes += [f"{path / name} is gone, and begins anew from here" for name in gone]
                 checkpoint.notes += notes_on_settings(checkpoint.settings, wanted.settings)
             undo.pop_all()
         return cls(comm, Ledger(path, comm, stored, wanted, checkpoint), claim, checkpoint is None), checkpoint
@@ -100,17 +102,10 @@ class Store:
             row |= {schema.saved_cells_name(name): cells for name, cells in saved.items()}
             if stream not in ledger.tables:
                 arrays = schema.grid_nodes(record.rows, tiling, stream) | schema.series_nodes(row, SNAPSHOTS_PER_CHUNK)
-                ledger.create_table(stream, arrays, schema.coordinates(tiling.grid))
+                ledger.create_table(stream, record.step, arrays, schema.coordinates(tiling.grid))
             nodes = ledger.arrays_for(stream, [*record.rows, *row])
             ledger.make_room(stream)
-            number, writer = ledger.tables[stream].rows, self._writer(record)
-            arrays = {stored_name(name): rows for name, rows in record.rows.items()}
-            typed = {self.path / stream / n: np.asarray(rows, nodes[n]["data_type"]) for n, rows in arrays.items()}
-            writer.write_rows(typed, number)
-            if with_f := [name for name, cells in saved.items() if cells]:
-                group = ledger.new_member(self.path / stream / DISTRIBUTIONS, str(number))
-                attributes = {"step": row["step"], "time": row["time"], "time_offset": schema.time_offset(stream)}
-                writer.write_distributions(group, with_f, attributes)
+            self._write_fields(stream, nodes, record, [name for name, cells in saved.items() if cells])
             ledger.tables[stream].append(row, closing)
             ledger.publish(stream)
 
@@ -119,7 +114,7 @@ class Store:
         with self._change() as ledger:
             row = _row(step, time, totals)
             if DIAGNOSTICS not in ledger.tables:
-                ledger.create_table(DIAGNOSTICS, schema.series_nodes(row, DIAGNOSTICS_PER_CHUNK), {})
+                ledger.create_table(DIAGNOSTICS, step, schema.series_nodes(row, DIAGNOSTICS_PER_CHUNK), {})
             if ledger.tables[DIAGNOSTICS].has(step):
                 return
             ledger.arrays_for(DIAGNOSTICS, row)
@@ -140,9 +135,7 @@ class Store:
             with writing(self._comm, self.path):
                 ledger.files.sync()
             earlier = [entry for entry in catalog.checkpoints if entry["step"] < record.step]
-            catalog.checkpoints = [*earlier, {"name": name, "step": int(record.step), "time": float(record.time)}][
-                -keep:
-            ]
+            catalog.checkpoints = [*earlier, {"name": name} | _stamp(record)][-keep:]
             ledger.commit(durable=True)
             ledger.on_root(lambda: folder.sweep_checkpoints(self.path, catalog))
 
@@ -170,7 +163,7 @@ class Store:
             elif self._ledger.begun and not self._failure:
                 if error is None:
                     self._settle()
-                elif isinstance(error, Error) and (self._comm.size == 1 or getattr(error, "on_every_rank", False)):
+                elif isinstance(error, Exception) and (self._comm.size == 1 or getattr(error, "on_every_rank", False)):
                     with suppress(StoreError):
                         self._settle()
 
@@ -209,13 +202,21 @@ class Store:
         here = [len(record.distributions[name].cell_ids) if name in record.distributions else 0 for name in names]
         return dict(zip(names, self._comm.sum(here).tolist(), strict=True))
 
+    def _write_fields(self, stream: str, nodes: Mapping[str, Node], record: Record, with_f: list[str]) -> None:
+        number, writer = self._ledger.tables[stream].rows, self._writer(record)
+        for name, rows in record.rows.items():
+            array = stored_name(name)
+            writer.write_rows(self.path / stream / array, np.asarray(rows, nodes[array]["data_type"]), number)
+        if with_f:
+            group = self._ledger.new_member(self.path / stream / DISTRIBUTIONS, str(number))
+            writer.write_distributions(group, with_f, _stamp(record) | {"time_offset": schema.time_offset(stream)})
+
     def _write_state(self, group: Path, record: Record) -> None:
         ledger, writer = self._ledger, self._writer(record)
         nodes = {name: ledger.catalog.tiling.node(rows.dtype, rows.shape[1:]) for name, rows in record.rows.items()}
-        stamp = {"step": int(record.step), "time": float(record.time)}
-        state = stamp | {"scalars": record.scalars, ROWS: nodes, "writer_blocks": writer.writer_blocks()}
+        state = _stamp(record) | {"scalars": record.scalars, ROWS: nodes, "writer_blocks": writer.writer_blocks()}
         state |= {"tables": ledger.table_states(), "settings": ledger.catalog.settings, "program_version": VERSION}
-        members: dict[Path, Node] = {group: group_node(stamp), group / ROWS: group_node()}
+        members: dict[Path, Node] = {group: group_node(_stamp(record)), group / ROWS: group_node()}
         members |= {group / ROWS / stored_name(name): node for name, node in nodes.items()}
 
         def create() -> None:
@@ -224,8 +225,13 @@ class Store:
             write_document(ledger.files, group / STATE, state)
 
         ledger.on_root(create)
-        writer.write_rows({group / ROWS / stored_name(name): rows for name, rows in record.rows.items()})
+        for name, rows in record.rows.items():
+            writer.write_rows(group / ROWS / stored_name(name), rows)
         writer.write_distributions(group / DISTRIBUTIONS, list(record.distributions), {})
+
+
+def _stamp(record: Record) -> dict[str, Any]:
+    return _row(record.step, record.time, {})
 
 
 def _row(step: int, time: float, totals: Mapping[str, Any]) -> dict[str, Any]:
