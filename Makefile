@@ -1,0 +1,34 @@
+# Every target first makes .venv and installs the package into it. PYTHON=python3 uses that interpreter as it is instead.
+# EXTRAS=mpich,cuda13 adds CuPy; EXTRAS=cuda13 uses the site's MPI.
+EXTRAS ?= mpich
+comma := ,
+
+ifeq ($(origin PYTHON),undefined)
+PYTHON := .venv/bin/python
+installed = .venv/installed-$(subst $(comma),-,$(EXTRAS))-$(1)
+endif
+
+.PHONY: install demo test lint validate gpu-check
+
+install: $(call installed,run)
+
+demo: $(call installed,run)
+	mkdir -p output
+	$(PYTHON) -m vlasiator_py run demo -o output/demo.zarr --overwrite
+	$(PYTHON) -m vlasiator_py plot output/demo.zarr proton/vg_rho -o output/demo.png
+	@echo "The run is in output/demo.zarr, and its picture is output/demo.png"
+
+test: $(call installed,test)
+	$(PYTHON) -m pytest -q -n 2
+
+lint: $(call installed,lint)
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+.venv/installed-%: pyproject.toml | .venv/bin/python
+	.venv/bin/python -m pip install --quiet --editable '.[$(subst -,$(comma),$(patsubst %-run,%,$*))]'
+	touch $@

@@ -1,0 +1,32 @@
+"""The rules that keep the package's parts apart."""
+
+import ast
+
+import pytest
+from support.launch import ROOT
+
+import vlasiator_py as vp
+
+LAYERS = ["core", "mesh", "backends", "parallel", "vlasov", "fields", "storage", "simulation", "cases", "analysis"]
+LAYERS += ["benchmark", "cli"]
+
+
+def imports(folder):
+    for path in (ROOT / "vlasiator_py" / folder).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom):
+                yield node.module
+            elif isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize("folder", LAYERS)
+def test_a_folder_imports_only_from_those_before_it(folder):
+    modules = [name.split(".") for name in imports(folder)]
+    used = {parts[1] for parts in modules if parts[0] == "vlasiator_py" and len(parts) > 1}
+    assert used <= set(LAYERS[: LAYERS.index(folder) + 1])
+    assert folder == "parallel" or not [parts for parts in modules if parts[0] == "mpi4py"]
+
+
+def test_every_public_name_can_be_imported():
+    assert [name for name in vp.__all__ if getattr(vp, name, None) is None] == []
