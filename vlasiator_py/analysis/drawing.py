@@ -72,7 +72,7 @@ def label_axis(axis: Axis, text: str, units: str) -> None:
 def quantity(value: float, units: str) -> str:
     """A value with its unit, for a title."""
     unit = display_unit(units, abs(value))
-    return f"{value / unit.size:.5g} {unit.text}".replace("-", "−", value < 0)
+    return f"{value / unit.size + 0.0:.5g}".replace("-", "−") + f" {unit.text}"
 
 
 def value_range(values: Array, scale: Scale | None, limits: Limits | None) -> tuple[float, float, bool]:
