@@ -22,7 +22,7 @@ def optional_variables(settings: Mapping[str, Any], stream: str) -> list[str]:
 def require_same_run(path: Path, stored: Catalog, wanted: Catalog) -> None:
     """Refuse to resume with another grid or other species, or to change a stream's variables, naming each change."""
     changes = list(_changes("grid", dataclasses.asdict(stored.tiling.grid), dataclasses.asdict(wanted.tiling.grid)))
-    changes += _changes("species", *([species.name for species in side.species] for side in (stored, wanted)))
+    changes += _changes("species", *(sorted(species.name for species in side.species) for side in (stored, wanted)))
     before = {species.name: dataclasses.asdict(species) for species in stored.species}
     for species in wanted.species:
         if species.name in before:
