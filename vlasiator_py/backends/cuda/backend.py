@@ -1,10 +1,65 @@
 """The CUDA back end."""
 
-from vlasiator_py.backends.interface import Backend
-from vlasiator_py.core.errors import InputError
+from vlasiator_py.backends.cuda import adjust_blocks, fill_maxwellians, moments, translate, velocity_bounds
+from vlasiator_py.backends.cuda.accelerate import Acceleration
+from vlasiator_py.backends.cuda.gpu import open_gpu
+from vlasiator_py.backends.cuda.launcher import Launcher
+from vlasiator_py.backends.cuda.pool import CudaPool
+from vlasiator_py.backends.cuda.sources import kernels
+from vlasiator_py.backends.cuda.stages import CudaStages
+from vlasiator_py.backends.interface import AccelerationLosses, Backend, Moments, Pencils, Sweeps, Transport
+from vlasiator_py.backends.stages import Reconstruction
+from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.timers import Timers
+from vlasiator_py.mesh.distribution import BlockLists, Distribution
+
+_SWEEP_FILES = {
+    f"{stage}.cu"
+    for stage in ("fill_probe", "flatten_probe", "scan_probe", "build_columns", "column_extents", "remap_columns")
+}
 
 
 def open_cuda_backend(timers: Timers, device: int = 0, gpu_aware_mpi: bool = False) -> Backend:
-    """The back end on GPU number `device`; an InputError says what is missing."""
-    raise InputError("the CUDA back end needs CuPy: install the `cuda12` or the `cuda13` extra")
+    """The back end on GPU number `device`, which wraps around the visible ones. An InputError says what is missing."""
+    return CudaBackend(open_gpu(timers, device), gpu_aware_mpi)
+
+
+class CudaBackend(CudaPool):
+    """The kernels of cuda_kernels/, on a GPU or on anything else that can launch them."""
+
+    def __init__(self, device: Launcher, gpu_aware_mpi: bool = False) -> None:
+        super().__init__(device, gpu_aware_mpi)
+        self.name = "cuda"
+        self.description = device.description
+        self.stages = CudaStages(self)
+
+    def compile(self, reconstruction: Reconstruction | None, translation: bool) -> None:
+        files = {kernel.file for kernel in kernels().values()} - {"reorder_blocks.cu"}
+        files -= (set() if reconstruction else _SWEEP_FILES) | (set() if translation else {"translate.cu"})
+        for file in sorted(files):
+            self.device.load(file)
+
+    def fill_maxwellians(self, f: Distribution, cells: Array, peaks: Array) -> None:
+        fill_maxwellians.fill_maxwellians(self, f, cells, peaks)
+
+    def accelerate(
+        self, f: Distribution, sweeps: Sweeps, reconstruction: Reconstruction, wall_margin: int
+    ) -> AccelerationLosses:
+        return Acceleration(self, f, sweeps, reconstruction, wall_margin).run()
+
+    def find_content(self, f: Distribution, cells: Array) -> BlockLists:
+        return adjust_blocks.find_content(self, f, cells)
+
+    def adjust(self, f: Distribution, neighbours: Array, remote: BlockLists) -> tuple[Array, Moments]:
+        return adjust_blocks.adjust(self, f, neighbours, remote)
+
+    def moments(self, f: Distribution) -> Moments:
+        return moments.moments(self, f)
+
+    def translate(
+        self, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
+    ) -> Transport:
+        return translate.translate(self, f, ghosts, pencils, axis, courant)
+
+    def velocity_bounds(self, f: Distribution, fraction: float | None = None) -> Array:
+        return velocity_bounds.velocity_bounds(self, f, fraction)

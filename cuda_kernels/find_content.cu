@@ -1,0 +1,41 @@
+// The blocks with a value that reaches the threshold. A team takes a cell.
+#include "boxes.cuh"
+
+// NaN counts, so that it is kept and reaches the density.
+INLINE bool has_content(float4 v, float threshold) {
+    return !((v.x < threshold) & (v.y < threshold) & (v.z < threshold) & (v.w < threshold));
+}
+
+// Whether the block at slot `first + lane` has content. The warp reads its 32 blocks together, two at a time.
+INLINE bool warp_finds_content(float* values, int first, int count, float threshold) {
+    const int lane = threadIdx.x % WARP;
+    unsigned found = 0;
+#pragma unroll 8
+    for (int pair = 0; pair < WARP; pair += 2) {
+        const int block = pair + lane / LANES, slot = min(first + block, count - 1);
+        found |= (unsigned)has_content(*row_of(values, slot, lane % LANES), threshold) << block;
+    }
+    for (int distance = 1; distance < WARP; distance *= 2) found |= __shfl_xor_sync(WHOLE_WARP, found, distance);
+    return first + lane < count && (found >> lane & 1);
+}
+
+// Each cell's ids go, in order, to `ids` from start[cell] on.
+KERNEL(TEAM)
+find_content(Blocks f, Mesh mesh, float threshold, unsigned* ids, const int64* start, int* counts, Box* boxes) {
+    const int cell = blockIdx.x, count = f.lists.count[cell];
+    const int64 source = f.lists.start[cell];
+    Bounds bounds;
+    int total = 0;
+    for (int first = 0; first < count; first += TEAM) {
+        const int warp_first = first + threadIdx.x / WARP * WARP;
+        const bool found =
+            warp_first < count && warp_finds_content(f.values + source * BLOCK_SIZE, warp_first, count, threshold);
+        const unsigned id = found ? f.lists.ids[source + first + threadIdx.x] : NO_BLOCK;
+        const int slot = exclusive_scan(found, total);
+        if (!found) continue;
+        ids[start[cell] + slot] = id;
+        bounds.add(index_of(id, mesh));
+    }
+    enclose(bounds, boxes[cell]);
+    if (threadIdx.x == 0) counts[cell] = total;
+}

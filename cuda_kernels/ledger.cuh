@@ -1,0 +1,24 @@
+// Sums that many threads add to, and that do not depend on their order.
+//
+// An amount is rounded to between 33 and 36 bits, and added as an integer to the bin of its magnitude.
+#pragma once
+#include "common.cuh"
+
+constexpr int BINS = 72;
+constexpr int EXPONENTS_PER_BIN = 4;
+constexpr int LEAST_EXPONENT = -136;  // the bins span float32's range, and sums of 2^16 of its largest values
+constexpr int KEPT_BITS = 32;
+constexpr int SPOILED = BINS - 1;  // this bin counts the amounts that are not finite
+
+INLINE double power_of_two(int exponent) { return __longlong_as_double((int64)(exponent + 1023) << 52); }
+
+INLINE int unit_exponent(int bin) { return LEAST_EXPONENT + bin * EXPONENTS_PER_BIN - KEPT_BITS; }
+
+// `accounts` is [account, BINS], and starts as zeros.
+INLINE void book(uint64* accounts, int64 account, double amount) {
+    if (amount == 0.0) return;
+    const int exponent = int(__double_as_longlong(amount) >> 52 & 0x7ff) - 1023;
+    const int bin = min(max(exponent - LEAST_EXPONENT, 0) / EXPONENTS_PER_BIN, SPOILED);
+    const int64 units = bin == SPOILED ? 1 : __double2ll_rn(amount * power_of_two(-unit_exponent(bin)));
+    atomicAdd(&accounts[account * BINS + bin], (uint64)units);
+}

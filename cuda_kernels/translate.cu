@@ -1,0 +1,165 @@
+// Translation along one axis, in place and in flux form.
+//
+// The host cuts the pencils into runs of consecutive TARGET entries, each with STENCIL entries at either end. Sixteen
+// threads take one block id through a run, with a sliding window in registers, so each value is read and written once.
+#include "block_hash.cuh"
+#include "ledger.cuh"
+#include "reconstruction.cuh"
+
+constexpr int STENCIL = 3;
+constexpr int MAX_RUN = 64;
+constexpr int TRANSLATE_TEAM = 128;
+constexpr int TRANSLATE_TEAMS_AT_ONCE = 7;
+enum { LOST, INFLOW, OUTFLOW, ACCOUNTS_PER_CELL };
+
+struct Run {
+    int first, length;  // of its TARGET entries
+    int boundary_before, boundary_after;  // whether the entry just outside is a boundary cell
+};
+
+struct Runs {
+    const Run* runs;
+    const int* entries;  // a cell of f, or the number of f's cells plus a cell of the ghosts
+    const int64* start;  // of each run's part of `ids`
+    int* count;  // starts as zeros
+    unsigned* ids;  // the blocks that some TARGET of the run holds, in no particular order
+};
+
+// A team takes the TARGET entry places[team] = (run, position), and lists the blocks that no earlier one holds.
+KERNEL(TEAM) list_run_blocks(Pool f, Runs runs, const int* places) {
+    const int run = places[2 * blockIdx.x], position = places[2 * blockIdx.x + 1];
+    const int* cells = runs.entries + runs.runs[run].first;
+    const Lists lists = f.blocks.lists;
+    const unsigned* ids = lists.ids + lists.start[cells[position]];
+    const int count = lists.count[cells[position]];
+    for (int slot = threadIdx.x; slot < count; slot += TEAM) {
+        const unsigned id = ids[slot];
+        int earlier = position - 1;
+        while (earlier >= 0 && BlockHash(f, cells[earlier]).find(id) < 0) --earlier;
+        if (earlier < 0) runs.ids[runs.start[run] + atomicAdd(&runs.count[run], 1)] = id;
+    }
+}
+
+struct Translation {
+    Pool f, ghosts;
+    int cells;
+    // The old values of the cells that one run updates and another reads, slot for slot; -1 for the other cells.
+    float* copies;
+    const int64* copy_start;
+    Runs runs;
+    Mesh mesh;
+    int axis;
+    const float* courant;
+    uint64* accounts;  // [ACCOUNTS_PER_CELL, cell]
+    int parts;  // teams to a run
+};
+
+// Where a cell has a block, or null.
+INLINE float* locate(const Translation& job, int cell, unsigned id, bool only_read) {
+    if (cell >= job.cells) {
+        const int ghost = cell - job.cells, slot = BlockHash(job.ghosts, ghost).find(id);
+        return slot < 0 ? nullptr : job.ghosts.blocks.values + (job.ghosts.blocks.lists.start[ghost] + slot) * BLOCK_SIZE;
+    }
+    const int slot = BlockHash(job.f, cell).find(id);
+    if (slot < 0) return nullptr;
+    if (only_read && job.copy_start[cell] >= 0) return job.copies + (job.copy_start[cell] + slot) * BLOCK_SIZE;
+    return job.f.blocks.values + (job.f.blocks.lists.start[cell] + slot) * BLOCK_SIZE;
+}
+
+// One velocity cell on its way along a run. It is centred on the entry whose outflow it computes.
+struct Stream {
+    float courant;
+    float f[5];
+    float face;  // below the centre
+    float sent_before, sent;  // by the two entries below the centre
+
+    INLINE void shift_in(float value) { f[0] = f[1], f[1] = f[2], f[2] = f[3], f[3] = f[4], f[4] = value; }
+
+    // What the centre sends. An absent block sends nothing.
+    INLINE float outflow(bool present) {
+        const Stencil stencil = {f[1], f[2], f[3]};
+        const float lower = face;
+        face = Ppm::face(f + 3);
+        return present ? stencil.bounded(Ppm(stencil, lower, face).outflow(courant), 0.0f) : 0.0f;
+    }
+
+    // The new value of the entry below the centre.
+    INLINE float updated(float sent_after) const { return (f[1] - sent) + (courant > 0.0f ? sent_before : sent_after); }
+};
+
+// Book what the entry below the centre has exchanged with one side, which is a boundary cell or lacks the block.
+INLINE void book_side(const Translation& job, int cell, const Stream* streams, const float* after, bool upper,
+                      bool boundary) {
+    double given = 0.0, received = 0.0;
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+        if ((streams[i].courant > 0.0f) == upper) given += streams[i].sent;
+        else received += upper ? after[i] : streams[i].sent_before;
+    }
+    book(job.accounts, (int64)(boundary ? OUTFLOW : LOST) * job.cells + cell, given);
+    if (boundary) book(job.accounts, (int64)INFLOW * job.cells + cell, received);
+}
+
+// `blocks` holds the block's address in every entry of the padded run. `tail` is this thread's place in shared memory.
+INLINE void translate_block(const Translation& job, const Run& run, unsigned id, float* const* blocks, float4* tail) {
+    const int lane = threadIdx.x % LANES, end = STENCIL + run.length;
+    const auto load = [&](int entry) { return blocks[entry] ? *row_of(blocks[entry], 0, lane) : zeros(); };
+    // On a periodic line the last entries are the first TARGETs again, so they are read before anything is written.
+    for (int i = 0; i < STENCIL; ++i) tail[i * TRANSLATE_TEAM] = load(end + i);
+    const auto read = [&](int entry) {
+        return entry < end ? load(entry) : tail[min(entry - end, STENCIL - 1) * TRANSLATE_TEAM];
+    };
+
+    Stream streams[4] = {};
+    const auto shift_in = [&](float4 v) {
+        streams[0].shift_in(v.x), streams[1].shift_in(v.y), streams[2].shift_in(v.z), streams[3].shift_in(v.w);
+    };
+#pragma unroll
+    for (int entry = 0; entry < 4; ++entry) shift_in(load(entry));
+    float4 next = read(4), after_next = read(5);
+    const Index at = row_position(index_of(id, job.mesh), lane);
+#pragma unroll
+    for (int i = 0; i < 4; ++i) {
+        streams[i].courant = job.courant[job.axis == 0 ? at.x + i : job.axis == 1 ? at.y : at.z];
+        streams[i].face = Ppm::face(streams[i].f + 3);
+    }
+
+#pragma unroll 1
+    for (int centre = STENCIL - 1; centre <= end; ++centre) {
+        shift_in(next);
+        next = after_next, after_next = read(centre + 4);
+        float sent[4];
+#pragma unroll
+        for (int i = 0; i < 4; ++i) sent[i] = streams[i].outflow(blocks[centre] != nullptr);
+        const int entry = centre - 1;
+        if (entry >= STENCIL && blocks[entry]) {
+            *row_of(blocks[entry], 0, lane) = make_float4(streams[0].updated(sent[0]), streams[1].updated(sent[1]),
+                                                          streams[2].updated(sent[2]), streams[3].updated(sent[3]));
+            const bool boundary_below = entry == STENCIL && run.boundary_before;
+            const bool boundary_above = centre == end && run.boundary_after;
+            const int* cell = job.runs.entries + run.first + (entry - STENCIL);
+            if (boundary_below || !blocks[entry - 1]) book_side(job, *cell, streams, sent, false, boundary_below);
+            if (boundary_above || !blocks[centre]) book_side(job, *cell, streams, sent, true, boundary_above);
+        }
+#pragma unroll
+        for (int i = 0; i < 4; ++i) streams[i].sent_before = streams[i].sent, streams[i].sent = sent[i];
+    }
+}
+
+KERNEL(TRANSLATE_TEAM, TRANSLATE_TEAMS_AT_ONCE) translate(Translation job) {
+    constexpr int GROUPS = TRANSLATE_TEAM / LANES;
+    __shared__ float* addresses[GROUPS][MAX_RUN + 2 * STENCIL];
+    __shared__ float4 tails[STENCIL * TRANSLATE_TEAM];
+    const int index = blockIdx.x / job.parts, count = job.runs.count[index], group = threadIdx.x / LANES;
+    const Run run = job.runs.runs[index];
+    const int* cells = job.runs.entries + run.first - STENCIL;
+    for (int first = blockIdx.x % job.parts * GROUPS; first < count; first += job.parts * GROUPS) {
+        const bool busy = first + group < count;
+        const unsigned id = busy ? job.runs.ids[job.runs.start[index] + first + group] : NO_BLOCK;
+        for (int entry = threadIdx.x % LANES; busy && entry < run.length + 2 * STENCIL; entry += LANES)
+            addresses[group][entry] = locate(job, cells[entry], id, entry < STENCIL || entry >= STENCIL + run.length);
+        __syncwarp();
+        if (busy) translate_block(job, run, id, addresses[group], tails + threadIdx.x);
+        __syncwarp();
+    }
+}

@@ -1,0 +1,45 @@
+// The part of the mesh that each cell uses. A team takes a cell.
+#include "boxes.cuh"
+
+// In blocks.
+KERNEL(TEAM) bounding_boxes(Lists lists, Mesh mesh, Box* boxes) {
+    const int cell = blockIdx.x, count = lists.count[cell];
+    const unsigned* ids = lists.ids + lists.start[cell];
+    Bounds bounds;
+    for (int slot = threadIdx.x; slot < count; slot += TEAM)
+        if (ids[slot] != NO_BLOCK) bounds.add(index_of(ids[slot], mesh));
+    enclose(bounds, boxes[cell]);
+}
+
+// The largest value of a cell, or zero if none is positive.
+INLINE float peak_of(float* values, int64 start, int count) {
+    __shared__ int bits;  // floats that are not negative are ordered as their bits are
+    if (threadIdx.x == 0) bits = 0;
+    __syncthreads();
+    float peak = 0.0f;
+#pragma unroll 4
+    for (int slot = threadIdx.x / LANES; slot < count; slot += TEAM / LANES) {
+        const float4 v = *row_of(values, start + slot, threadIdx.x % LANES);
+        peak = fmaxf(peak, fmaxf(fmaxf(v.x, v.y), fmaxf(v.z, v.w)));
+    }
+    atomicMax(&bits, __float_as_int(peak));
+    __syncthreads();
+    return __int_as_float(bits);
+}
+
+// In velocity cells, around the values above `fraction` of the cell's peak.
+KERNEL(TEAM) velocity_bounds(Blocks f, Mesh mesh, double fraction, Box* boxes) {
+    const int cell = blockIdx.x, count = f.lists.count[cell], lane = threadIdx.x % LANES;
+    const int64 start = f.lists.start[cell];
+    const float limit = fraction * peak_of(f.values, start, count);
+    Bounds bounds;
+#pragma unroll 4
+    for (int slot = threadIdx.x / LANES; slot < count; slot += TEAM / LANES) {
+        const float4 v = *row_of(f.values, start + slot, lane);
+        const Index at = row_position(index_of(f.lists.ids[start + slot], mesh), lane);
+        const int first = v.x > limit ? 0 : v.y > limit ? 1 : v.z > limit ? 2 : 3;
+        const int last = v.w > limit ? 3 : v.z > limit ? 2 : v.y > limit ? 1 : 0;
+        if (first <= last) bounds.add({at.x + first, at.y, at.z}, {at.x + last, at.y, at.z});
+    }
+    enclose(bounds, boxes[cell]);
+}

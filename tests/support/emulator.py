@@ -1,0 +1,165 @@
+"""CUDA without a GPU: the same kernels compiled by g++, under the same host code, with NumPy for device memory.
+
+It shows wrong results, missing barriers (`reverse`) and bad indices (`sanitize`). It cannot show speed.
+"""
+
+import ctypes
+import fcntl
+import functools
+import hashlib
+import os
+import platform
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from vlasiator_py.backends.cuda import sources
+from vlasiator_py.backends.cuda.backend import CudaBackend
+from vlasiator_py.backends.cuda.launcher import Launcher
+from vlasiator_py.core.timers import Timers
+
+HERE = Path(__file__).parent
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "vlasiator-py", "emulator")
+OPTIONS = ["-std=c++17", "-fPIC", "-fno-math-errno", "-fno-strict-aliasing", "-ffp-contract=off", f"-I{HERE}"]
+OPTIONS += ["-march=x86-64-v3", "-fcf-protection=none"] if platform.machine() == "x86_64" else []
+# Fibers move between stacks behind AddressSanitizer's back, so it watches the heap and shared memory only.
+SANITIZERS = ["-fsanitize=address,alignment,bounds", "-fno-sanitize-recover=all", "--param=asan-stack=0", "-g1"]
+POISON = 0x7B
+"""Fresh memory is full of this byte, which makes huge integers and huge floats."""
+
+
+def emulated_backend(timers=None, *, gpu_aware_mpi=False, **options):
+    """The CUDA back end in the emulator. The options are those of `Emulator`."""
+    device = Emulator(timers or Timers(), **options)
+    return (SanitizedBackend if device.sanitize else CudaBackend)(device, gpu_aware_mpi)
+
+
+def sanitizer_environment():
+    """What a process needs in its environment to use `sanitize`."""
+    found = subprocess.run(["g++", "-print-file-name=libasan.so"], capture_output=True, text=True, check=True)
+    return {"LD_PRELOAD": found.stdout.strip(), "ASAN_OPTIONS": "detect_leaks=0"}
+
+
+@functools.cache
+def build(code, names, sanitize=False):
+    """The path of a library that can launch these kernels of `code`, from the cache if it is there."""
+    entries = "".join(f'{{"{name}", Entry<::{name}>::call, Entry<::{name}>::sizes}},' for name in names)
+    text = f'#include "emulator.h"\n{code}\nnamespace emulator {{ const Kernel kernels[] = {{{entries} {{}}}}; }}\n'
+    runtime, extra = HERE / "emulator.cpp", ["-O1", *SANITIZERS] if sanitize else ["-O2"]
+    parts = [text, runtime.read_text(), (HERE / "emulator.h").read_text(), *OPTIONS, *extra]
+    key = "\0".join(parts).replace(str(HERE), "")
+    library = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.so"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with library.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not library.exists():
+            with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+                Path(folder, "kernels.cpp").write_text(text)
+                for arguments in (
+                    ["-O2", "-c", runtime],
+                    [*extra, "-shared", "-Wl,-Bsymbolic", "kernels.cpp", "emulator.o", "-o", "built.so"],
+                ):
+                    subprocess.run(["g++", *OPTIONS, *arguments], cwd=folder, check=True, env=_plain_environment())
+                Path(folder, "built.so").replace(library)
+    return library
+
+
+def _plain_environment():
+    return {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+
+
+@functools.cache
+def entry_point(library):
+    # PyDLL keeps the GIL, and so lets one launch run at a time.
+    launch = ctypes.PyDLL(library).launch
+    pointer = ctypes.c_void_p
+    launch.argtypes = [ctypes.c_char_p, ctypes.c_uint, ctypes.c_uint, pointer, pointer, ctypes.c_bool]
+    launch.restype = ctypes.c_char_p
+    return launch
+
+
+def run(library, name, teams, threads, parameters, reverse=False):
+    """Launch a kernel of `library` on parameters given as bytes."""
+    values = (ctypes.c_char_p * len(parameters))(*parameters)
+    sizes = (ctypes.c_ulong * (len(parameters) + 1))(*map(len, parameters))
+    if problem := entry_point(library)(name.encode(), teams, threads, values, sizes, reverse):
+        raise RuntimeError(f"{name}: {problem.decode()}")
+
+
+@functools.cache
+def kernel_library(sanitize):
+    files = sorted({kernel.file for kernel in sources.kernels().values()})
+    return build(sources.expanded(*files), tuple(sources.kernels()), sanitize)
+
+
+class DeviceMemory(np.ndarray):
+    """An array that counts as being on the device, so that one that was never uploaded is noticed."""
+
+
+class Emulator(Launcher):
+    """`reverse` runs teams, warps and lanes from last to first. No one array can be larger than `memory`."""
+
+    description = "CUDA emulator"
+
+    def __init__(self, timers, reverse=False, sanitize=False, memory=8e9):
+        super().__init__(timers)
+        self.reverse, self.sanitize, self.memory = reverse, sanitize, memory
+
+    def load(self, file):
+        kernel_library(self.sanitize)
+
+    def holds(self, array):
+        return isinstance(array, DeviceMemory)
+
+    def contiguous(self, array):
+        return array if array.flags.c_contiguous else array.copy()
+
+    def address(self, array):
+        return array.ctypes.data
+
+    def fill_bytes(self, array, byte):
+        ctypes.memset(self.address(array), byte, array.nbytes)
+        return array
+
+    def pinned(self, size):
+        return np.full(size, POISON, np.uint8)
+
+    def free_bytes(self):
+        return int(self.memory)
+
+    def release(self):
+        pass
+
+    def _allocate(self, shape, dtype):
+        if np.prod(shape, dtype=float) * np.dtype(dtype).itemsize > self.memory:
+            raise MemoryError
+        return self.fill_bytes(DeviceMemory(shape, dtype), POISON)
+
+    def _stage(self, data):
+        return data.view(DeviceMemory)
+
+    def _view(self, data, start, like):
+        # Each in an allocation of its own, where the sanitizer can see its end.
+        return data[start : start + like.nbytes].view(like.dtype).reshape(like.shape).copy()
+
+    def _copy(self, source, target):
+        assert self.holds(source) != self.holds(target), "one side of a copy is on the device"
+        assert (source.shape, source.dtype) == (target.shape, target.dtype)
+        target[...] = source
+
+    def _wait(self):
+        pass
+
+    def _run(self, kernel, teams, parameters):
+        library, start = kernel_library(self.sanitize), time.perf_counter()
+        run(library, kernel.name, teams, kernel.threads, parameters, self.reverse)
+        self.timers.add_device_span(self.timers.path, kernel.name, start, time.perf_counter())
+
+
+class SanitizedBackend(CudaBackend):
+    def scratch(self, name, shape, dtype):
+        """Fresh, and of just the size asked for."""
+        return self.empty(shape, dtype)

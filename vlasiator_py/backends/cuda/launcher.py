@@ -1,0 +1,168 @@
+"""The one way to a device: memory, copies and checked launches, in one stream. Only a subclass touches CuPy."""
+
+import math
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vlasiator_py.backends.cuda.arguments import check, flatten, layout_of
+from vlasiator_py.backends.cuda.sources import Kernel, kernels
+from vlasiator_py.core.arrays import Array, DeviceArray
+from vlasiator_py.core.errors import InputError
+from vlasiator_py.core.timers import COPIES, Timers
+
+ALIGNMENT = 16
+
+
+class Launcher(ABC):
+    """A device. Work is queued in order, and only `download`, `copy` and `synchronize` wait for it."""
+
+    description: str
+
+    def __init__(self, timers: Timers) -> None:
+        self.timers = timers
+        self.counts: Counter[str] = Counter()
+        """The "launches", "synchronisations", "bytes up" and "bytes down" so far."""
+
+    def launch(self, name: str, teams: int, *arguments: Any) -> None:
+        """Queue a kernel on this many teams. A struct is a tuple; host arrays that are only read are uploaded."""
+        kernel = kernels()[name]
+        layout = layout_of(kernel)
+        values: list[Any] = []
+        flatten(name, kernel.parameters, arguments, values)
+        on_host = []
+        for index, (leaf, value) in enumerate(zip(layout.leaves, values, strict=True)):
+            check(leaf, value)
+            if leaf.pointer and value is not None and not self.holds(value):
+                if not leaf.constant:
+                    raise TypeError(f"{leaf.label} may be written, so it must be on the device")
+                on_host.append(index)
+        if teams == 0:
+            return
+        for index, uploaded in zip(on_host, self.upload_tables(*(values[i] for i in on_host)), strict=True):
+            values[index] = uploaded
+        numbers = [
+            value if not leaf.pointer else 0 if value is None else self.address(value)
+            for leaf, value in zip(layout.leaves, values, strict=True)
+        ]
+        self.counts["launches"] += 1
+        self._run(kernel, int(teams), [packing.pack(*numbers[part]) for packing, part in layout.parameters])
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        """An uninitialised array. If it does not fit, an InputError gives its size."""
+        shape = tuple(map(int, shape)) if isinstance(shape, tuple) else (int(shape),)
+        with self._allocating(math.prod(shape) * np.dtype(dtype).itemsize):
+            return self._allocate(shape, dtype)
+
+    def upload(self, array: Array) -> DeviceArray:
+        """A copy of a host array of any size."""
+        copy = self.empty(array.shape, array.dtype)
+        self.copy(np.ascontiguousarray(array).reshape(array.shape), copy)
+        return copy
+
+    def upload_tables(self, *arrays: Array) -> list[DeviceArray]:
+        """Copies of small host arrays, in one transfer that waits for nothing."""
+        if not arrays:
+            return []
+        with self.timers.phase(COPIES):
+            starts = [0]
+            for array in arrays:
+                starts.append(starts[-1] + -(-array.nbytes // ALIGNMENT) * ALIGNMENT)
+            joined = np.empty(starts[-1], np.uint8)
+            for array, start in zip(arrays, starts, strict=False):
+                joined[start : start + array.nbytes].view(array.dtype).reshape(array.shape)[...] = array
+            self.counts["bytes up"] += len(joined)
+            with self._allocating(len(joined)):
+                copy = self._stage(joined)
+            return [self._view(copy, start, array) for array, start in zip(arrays, starts, strict=False)]
+
+    def download(self, *arrays: DeviceArray) -> list[Array]:
+        """Host copies, once all queued work is done."""
+        copies = [np.empty(array.shape, array.dtype) for array in arrays]
+        self._copy_all(zip(arrays, copies, strict=True))
+        return copies
+
+    def copy(self, source: Array | DeviceArray, target: Array | DeviceArray) -> None:
+        """Copy a contiguous array between the host and the device, either way, once all queued work is done."""
+        self._copy_all([(source, target)])
+
+    def _copy_all(self, pairs: Iterable[tuple[Any, Any]]) -> None:
+        self.synchronize()
+        with self.timers.phase(COPIES):
+            for source, target in pairs:
+                self.counts["bytes down" if self.holds(source) else "bytes up"] += source.nbytes
+                if source.size:
+                    self._copy(source, target)
+
+    def synchronize(self) -> None:
+        """Wait for all queued work."""
+        self.counts["synchronisations"] += 1
+        self._wait()
+
+    @contextmanager
+    def _allocating(self, size: int) -> Iterator[None]:
+        try:
+            yield
+        except MemoryError:
+            raise InputError(
+                f"out of GPU memory: an array of {size / 1e9:.3g} GB is needed, and {self.free_bytes() / 1e9:.3g} GB "
+                f"are free on the {self.description}; use more GPUs, fewer cells or a higher sparsity threshold"
+            ) from None
+
+    @abstractmethod
+    def load(self, file: str) -> None:
+        """Compile a source file, or take it from the cache, ahead of its first launch."""
+
+    @abstractmethod
+    def holds(self, array: Any) -> bool:
+        """Whether this is a device array."""
+
+    @abstractmethod
+    def contiguous(self, array: DeviceArray) -> DeviceArray:
+        """The array itself, or a copy if it has gaps or lies on another device."""
+
+    @abstractmethod
+    def address(self, array: DeviceArray) -> int:
+        """Where a device array starts."""
+
+    @abstractmethod
+    def fill_bytes(self, array: DeviceArray, byte: int) -> DeviceArray:
+        """Set every byte of a contiguous array, and return the array."""
+
+    @abstractmethod
+    def pinned(self, size: int) -> Array:
+        """uint8: page-locked host memory."""
+
+    @abstractmethod
+    def free_bytes(self) -> int:
+        """The memory that the device has left."""
+
+    @abstractmethod
+    def release(self) -> None:
+        """Give memory that is no longer in use back to the driver."""
+
+    @abstractmethod
+    def _allocate(self, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        """Raises a MemoryError if it does not fit."""
+
+    @abstractmethod
+    def _stage(self, data: Array) -> DeviceArray:
+        """A device copy of these bytes, which is queued."""
+
+    @abstractmethod
+    def _view(self, data: DeviceArray, start: int, like: Array) -> DeviceArray:
+        """The bytes from `start` on, with the shape and type of `like`."""
+
+    @abstractmethod
+    def _copy(self, source: Any, target: Any) -> None: ...
+
+    @abstractmethod
+    def _wait(self) -> None: ...
+
+    @abstractmethod
+    def _run(self, kernel: Kernel, teams: int, parameters: list[bytes]) -> None: ...

@@ -1,0 +1,135 @@
+"""The half of the CUDA back end that keeps memory and the block pool. The operators are built on it."""
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from vlasiator_py.backends.cuda.launcher import ALIGNMENT, Launcher
+from vlasiator_py.backends.cuda.structs import (
+    EVERY_CELL,
+    Blocks,
+    Lists,
+    as_int32,
+    blocks_of,
+    parts_for,
+    pool_of,
+    teams_for,
+)
+from vlasiator_py.backends.interface import Backend
+from vlasiator_py.core.arrays import Array, DeviceArray, offsets_of
+from vlasiator_py.core.errors import InputError
+from vlasiator_py.mesh.distribution import HASH_ENTRIES_PER_SLOT, Distribution, PackedBlocks
+from vlasiator_py.mesh.species import Species
+from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE
+
+SCRATCH_SHARE = 0.2
+"""An operator takes cells in chunks whose scratch is about this part of the memory that was free at the start."""
+
+_BLOCKS_PER_TEAM = 128
+
+
+class CudaPool(Backend):
+    """Memory, copies, and the blocks of a Distribution."""
+
+    def __init__(self, device: Launcher, gpu_aware_mpi: bool = False) -> None:
+        super().__init__(device.timers)
+        self.device = device
+        self.launch = device.launch
+        self.scratch_budget = SCRATCH_SHARE * device.free_bytes()
+        self._gpu_aware_mpi = gpu_aware_mpi
+        self._pinned: dict[str, Array] = {}
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        try:
+            return self.device.empty(shape, dtype)
+        except InputError:
+            # Scratch that is still in use lives on through its users.
+            self._scratch.clear()
+            return self.device.empty(shape, dtype)
+
+    def to_device(self, array: Array | DeviceArray) -> DeviceArray:
+        return self.device.contiguous(array) if self.device.holds(array) else self.device.upload(np.asarray(array))
+
+    def to_host(self, array: Array | DeviceArray) -> Array:
+        return self.device.download(self.device.contiguous(array))[0] if self.device.holds(array) else np.asarray(array)
+
+    def free_bytes(self) -> int:
+        return self.device.free_bytes()
+
+    def message_buffer(self, name: str, array: DeviceArray) -> DeviceArray:
+        if self._gpu_aware_mpi:
+            return array
+        if name not in self._pinned or len(self._pinned[name]) < array.nbytes:
+            self._pinned[name] = self.device.pinned(array.nbytes + array.nbytes // 8 + ALIGNMENT)
+        return self._pinned[name][: array.nbytes].view(array.dtype).reshape(array.shape)
+
+    def copy_message(self, source: DeviceArray, target: DeviceArray) -> None:
+        if source is target:
+            self.device.synchronize()
+        else:
+            self.device.copy(source, target)
+
+    def on_device(self, packed: PackedBlocks) -> PackedBlocks:
+        """The same blocks as the kernels read them, four values at a time."""
+        values = self.to_device(packed.values)
+        if self.device.address(values) % ALIGNMENT:
+            values = values.copy()
+        return PackedBlocks(as_int32(packed.counts), self.to_device(packed.block_ids), values)
+
+    def ghosts(self, species: Species, packed: PackedBlocks) -> Distribution:
+        return super().ghosts(species, self.on_device(packed))
+
+    def copy_blocks(self, source: Blocks, target: Blocks, order: DeviceArray | None = None) -> None:
+        """Fill each cell of `target`, whose counts are on the host, from that cell of `source`."""
+        parts = parts_for(target.lists.counts, _BLOCKS_PER_TEAM)
+        self.launch("copy_blocks", len(target.lists.counts) * parts, source, order, target, parts)
+
+    def set_counts(self, f: Distribution, cells: Array | slice, counts: Array) -> None:
+        """Make room for new counts. The cells' old blocks stay in their slots, and their hashes are left to rebuild."""
+        needed = f.count.copy()
+        needed[cells] = counts
+        self.reserve(f, needed)
+        f.count = needed
+
+    def resize(self, f: Distribution, room: Array) -> None:
+        start = offsets_of(room)
+        slots = int(start[-1])
+        values, ids = self.empty((slots, *BLOCK_SHAPE), np.float32), self.empty(slots, np.uint32)
+        table = self.empty(HASH_ENTRIES_PER_SLOT * slots, np.int32)
+        self.copy_blocks(blocks_of(f), Blocks(values, Lists(ids, start[:-1], as_int32(f.count))))
+        f.values, f.block_ids, f.table, f.start, f.room = values, ids, table, start[:-1], np.array(room, np.int32)
+        self.rebuild_hash(f)
+        self.device.release()
+
+    def rebuild_hash(self, f: Distribution, cells: Array | slice = EVERY_CELL) -> None:
+        self.launch("build_hashes", len(f.count[cells]), pool_of(f, cells))
+
+    def find_blocks(self, f: Distribution, cells: Array, block_ids: Array) -> Array:
+        slots = self.empty(len(cells), np.int32)
+        ids = np.ascontiguousarray(block_ids, np.uint32)
+        self.launch("find_blocks", teams_for(len(cells)), pool_of(f), as_int32(cells), ids, len(cells), slots)
+        return self.to_host(slots)
+
+    def pack(self, f: Distribution, cells: Array, scratch: str = "pack") -> PackedBlocks:
+        packed = self.packed_scratch(scratch, as_int32(f.count[cells]))
+        self.copy_blocks(blocks_of(f, cells), end_to_end(packed))
+        return packed
+
+    def unpack(self, f: Distribution, cells: Array, packed: PackedBlocks) -> None:
+        self.replace_cells(f, cells, end_to_end(self.on_device(packed)), packed.counts)
+
+    def replace_cells(
+        self, f: Distribution, cells: Array, source: Blocks, counts: Array, order: DeviceArray | None = None
+    ) -> None:
+        """Give each of `cells` counts[i] blocks of `source`: the first ones, or those that `order` lists."""
+        self.set_counts(f, cells, counts)
+        self.copy_blocks(source, blocks_of(f, cells), order)
+        self.rebuild_hash(f, cells)
+
+    def scale(self, f: Distribution, factors: Array) -> None:
+        parts = parts_for(f.count, _BLOCKS_PER_TEAM)
+        self.launch("scale_blocks", len(f.count) * parts, blocks_of(f), np.ascontiguousarray(factors, float), parts)
+
+
+def end_to_end(packed: PackedBlocks) -> Blocks:
+    """Packed blocks as a kernel takes them."""
+    return Blocks(packed.values, Lists(packed.block_ids, offsets_of(packed.counts), packed.counts))

@@ -1,0 +1,115 @@
+"""The stages of a sweep one at a time, on host arrays. These are the kernels that the acceleration launches."""
+
+import numpy as np
+
+from vlasiator_py.backends.cuda import sweep
+from vlasiator_py.backends.cuda.ledger import close_accounts, open_accounts
+from vlasiator_py.backends.cuda.pool import CudaPool
+from vlasiator_py.backends.cuda.structs import Blocks, Lists, as_int32, blocks_of, comparable, mesh_of, volumes_of
+from vlasiator_py.backends.cuda.velocity_bounds import bounding_boxes
+from vlasiator_py.backends.stages import Columns, Extents, LineOffsets, Lines, Probe, Reconstruction
+from vlasiator_py.core.arrays import Array, DeviceArray, concatenated_ranges, offsets_of
+from vlasiator_py.mesh.distribution import Distribution, PackedBlocks
+from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE
+
+
+class CudaStages:
+    """See `backends.stages.Stages`."""
+
+    def __init__(self, backend: CudaPool) -> None:
+        self._backend = backend
+        self._launch = backend.launch
+        self._download = backend.device.download
+
+    def _integers(self, *shape: int) -> DeviceArray:
+        return self._backend.empty(shape, np.int32)
+
+    def _upload(self, *arrays: Array) -> list[DeviceArray]:
+        return [self._backend.to_device(as_int32(array)) for array in arrays]
+
+    def _probe(self, probe: Probe) -> tuple[Array, Array, DeviceArray, int]:
+        # p, q and k are x, y and z in a sweep along z.
+        return as_int32(np.hstack([probe.lower, probe.shape])), probe.slots_start, *self._upload(probe.slots), 2
+
+    def _lines(self, lines: Lines) -> tuple[DeviceArray, ...]:
+        return lines.lines_start, *self._upload(lines.columns, lines.blocks)
+
+    def _columns(self, columns: Columns) -> sweep.DeviceColumns:
+        starts = columns.columns_start, columns.sets_start, columns.slots_start
+        totals = np.stack([np.diff(start) for start in starts], axis=1)
+        slots, table, sets, totals = self._upload(columns.slots, columns.columns, columns.sets, totals)
+        return sweep.DeviceColumns(columns.slots_start, slots, starts[0], table, starts[1], sets, totals)
+
+    def fill_probe(self, f: Distribution, axis: int) -> Probe:
+        lists = blocks_of(f).lists
+        boxes = bounding_boxes(self._backend, lists, f.species.mesh)
+        start = offsets_of(volumes_of(boxes))
+        slots = self._integers(start[-1])
+        self._launch("fill_probe", len(boxes), lists, mesh_of(f.species.mesh), (boxes, start, slots, axis))
+        order = np.array([*(other for other in range(3) if other != axis), axis])
+        return Probe(boxes[:, order], boxes[:, 3 + order], start, *self._download(slots))
+
+    def flatten_probe(self, probe: Probe) -> Lines:
+        start = offsets_of(probe.shape[:, 0] * probe.shape[:, 1])
+        counts = self._integers(start[-1]), self._integers(start[-1])
+        self._launch("flatten_probe", len(probe.shape), self._probe(probe), (start, *counts))
+        return Lines(start, *self._download(*counts))
+
+    def scan_probe(self, lines: Lines) -> LineOffsets:
+        cells = len(lines.lines_start) - 1
+        offsets = *(self._integers(len(lines.columns)) for _ in range(3)), self._integers(cells, 3)
+        self._launch("scan_probe", cells, self._lines(lines), offsets)
+        return LineOffsets(*self._download(*offsets))
+
+    def build_columns(self, probe: Probe, lines: Lines, offsets: LineOffsets) -> Columns:
+        columns_start, sets_start, slots_start = map(offsets_of, offsets.totals.T)
+        slots, columns = self._integers(slots_start[-1]), self._integers(columns_start[-1], 3)
+        sets, scanned = self._integers(sets_start[-1], 4), tuple(self._upload(*offsets))
+        found = slots_start, slots, columns_start, columns, sets_start, sets, scanned[-1]
+        self._launch("build_columns", len(offsets.totals), self._probe(probe), self._lines(lines), scanned, found)
+        slots, columns, sets = self._download(slots, columns, sets)
+        return Columns(slots_start, slots, columns_start, columns, sets_start, sets)
+
+    def column_extents(self, f: Distribution, columns: Columns, axis: int, rows: Array, wall_margin: int) -> Extents:
+        reach = sweep.column_extents(self._backend, self._columns(columns), _sweep(f, axis, rows), wall_margin)
+        return Extents(as_int32(self._backend.to_host(reach.extents)[:, :2]), reach.at_wall)
+
+    def reorder_blocks(self, f: Distribution, columns: Columns, axis: int) -> Array:
+        reordered = self._backend.empty((len(columns.slots), *BLOCK_SHAPE), np.float32)
+        self._launch("reorder_blocks", len(f.count), blocks_of(f), self._columns(columns), axis, reordered)
+        return self._backend.to_host(reordered)
+
+    def remap_columns(
+        self,
+        f: Distribution,
+        columns: Columns,
+        extents: Extents,
+        reordered: Array,
+        axis: int,
+        rows: Array,
+        reconstruction: Reconstruction,
+    ) -> tuple[PackedBlocks, Array]:
+        backend, counts = self._backend, as_int32(np.diff(columns.slots_start))
+        # The kernel turns each block as it loads it, so they are turned back here; they stay in column order.
+        values = backend.to_device(np.swapaxes(reordered, 1, 3 - axis))
+        source = Blocks(values, Lists(f.block_ids, columns.slots_start, counts))
+        in_order = self._columns(columns._replace(slots=concatenated_ranges(np.zeros_like(counts), counts)))
+        reach, job = self._reach(columns, extents), _sweep(f, axis, rows)
+        accounts, least = open_accounts(backend, len(counts)), comparable(0.0)
+        target = sweep.remap_columns(backend, source, in_order, reach, job, reconstruction, least, accounts, "sweep 0")
+        ids, values, wall = self._download(
+            target.blocks.lists.ids, target.blocks.values, close_accounts(backend, accounts)
+        )
+        kept = ids != sweep.NO_BLOCK
+        counts = as_int32(np.diff(offsets_of(kept)[offsets_of(reach.blocks)]))
+        return PackedBlocks(counts, ids[kept], values[kept]), wall
+
+    def _reach(self, columns: Columns, extents: Extents) -> sweep.Reach:
+        sets, slots = np.diff(columns.sets_start), offsets_of(extents.targets[:, 1] - extents.targets[:, 0])
+        cell_start = slots[columns.sets_start]
+        (table,) = self._upload(np.column_stack([extents.targets, slots[:-1] - np.repeat(cell_start[:-1], sets)]))
+        return sweep.Reach(table, np.empty(0), as_int32(np.diff(cell_start)), sets, extents.at_wall)
+
+
+def _sweep(f: Distribution, axis: int, rows: Array) -> sweep.Sweep:
+    return sweep.Sweep(f.species.mesh, axis, np.ascontiguousarray(rows, np.float64))
