@@ -85,50 +85,55 @@ struct Pqm {
                     (f[2] - f[-3]) * (119.0f / 10080) - (f[3] - f[-4]) * (9.0f / 10080)};
     }
 
-    // The mass is x (mean + unit (a0 + a1 x + ... + a4 x⁴)). `unit` is a signed power of two, such that the profile
-    // rises and is of order one: a product of two differences of f would underflow.
-    float mean, unit, a0, a1, a2, a3, a4;
+    // The work is done in a frame where the profile rises, bends upwards and is of order one. `unit` is the signed power
+    // of two that undoes the scaling, without which a product of two differences of f would underflow. The frame's
+    // coordinate y is x, or 1 − x if it is `mirrored`. The mass is x mean + x (1 − x) unit (c0 + c1 y + c2 y² + c3 y³).
+    float mean, unit, c0, c1, c2, c3;
+    bool mirrored;
 
     INLINE Pqm(const Stencil& f, Face lower, Face upper) : mean(f.mean) {
         const unsigned bits = __float_as_uint(f.above - f.below) & 0xff800000u;
         const float scale = __uint_as_float(0x7f000000u - bits);
-        unit = __uint_as_float(bits);
         const float step_in = (mean - f.below) * scale, step_out = (f.above - mean) * scale;
+        unit = __uint_as_float(bits);
+        mirrored = step_in > step_out;
         const float small = fminf(step_in, step_out), large = fmaxf(step_in, step_out);
         const float fallback = fmaxf(fminf(small, 0.5f * large), 0.0f);
-        Face left = {(lower.value - mean) * scale, lower.half_slope * scale};
-        Face right = {(upper.value - mean) * scale, upper.half_slope * scale};
-        if (!(small > 0.0f && left.value <= 0.0f && left.value >= -step_in && left.half_slope >= 0.0f))
-            left = {-fallback, fallback};
-        if (!(small > 0.0f && right.value >= 0.0f && right.value <= step_out && right.half_slope >= 0.0f))
-            right = {fallback, fallback};
-        fit(left, right);
-        if (dips()) move_inflexions(left.value, right.value, step_in <= step_out);
+        const float edge_scale = small > 0.0f ? scale : 0.0f;  // an extremum is flat
+        const Face fall = {mean - lower.value, lower.half_slope}, rise = {upper.value - mean, upper.half_slope};
+        fit(bounded(mirrored ? rise : fall, edge_scale, small, fallback),
+            bounded(mirrored ? fall : rise, edge_scale, large, fallback));
     }
 
-    INLINE void fit(Face left, Face right) {
-        a0 = left.value;
-        a1 = left.half_slope;
-        a2 = right.half_slope - 3.0f * a1 - 4.0f * right.value - 6.0f * a0;
-        a4 = right.half_slope - a1 - 3.0f * (a0 + right.value);
-        a3 = -(a0 + a1) - (a2 + a4);
+    // An edge, counted from the mean, must lie within the step to its neighbour and have no negative slope.
+    static INLINE Face bounded(Face edge, float scale, float step, float fallback) {
+        // Floats that are not negative are ordered as their bits are, and negative ones are larger. Adding 0 clears −0.
+        const float value = fmaf(edge.value, scale, 0.0f), half_slope = edge.half_slope * scale;
+        const bool fits = (__float_as_uint(value) <= __float_as_uint(step)) & (half_slope >= 0.0f);
+        return {fits ? value : fallback, fits ? half_slope : fallback};
     }
 
-    // Whether the slope has a negative minimum within the cell. With no real root, x is NaN and the answer is no.
-    INLINE bool dips() const {
+    // The quartic lies `near` below the mean at y = 0 and `far` above it at y = 1. Its integral is Σ a[n] y^(n+1).
+    INLINE void fit(Face near, Face far) {
+        const float a1 = near.half_slope, a2 = far.half_slope - 3.0f * a1 - 4.0f * far.value + 6.0f * near.value;
+        const float a4 = far.half_slope - a1 + 3.0f * (near.value - far.value);
+        c0 = -near.value, c1 = c0 + a1, c2 = c1 + a2, c3 = -a4;
+        if (dips(a1, a2, c3 - c2, a4)) {
+            // Both inflexion points move to y = 0, and the edges are limited so that neither slope is negative.
+            c0 = -fminf(near.value, 1.5f * far.value);
+            c1 = c2 = c3 = (c0 + fminf(far.value, 4.0f * near.value)) * (-1.0f / 3);
+        }
+    }
+
+    // Whether the slope has a negative minimum within the cell. With no real root, y is NaN and the answer is no.
+    static INLINE bool dips(float a1, float a2, float a3, float a4) {
         const float discriminant = a3 * a3 - 2.5f * a2 * a4, root = discriminant * rsqrtf(discriminant);
-        const float x = __fdividef(a3 > 0.0f ? -0.5f * a2 : root - a3, a3 > 0.0f ? a3 + root : 5.0f * a4);
-        return (x >= 0.0f) & (x <= 1.0f) & (x * (a2 + a3 * x) < -0.5f * a1);
+        const float y = __fdividef(a3 > 0.0f ? -0.5f * a2 : root - a3, a3 > 0.0f ? a3 + root : 5.0f * a4);
+        return (__float_as_uint(y) <= __float_as_uint(1.0f)) & (y * (a2 + a3 * y) < -0.5f * a1);
     }
 
-    // Put both inflexion points at one edge, and limit the edges so that neither slope is negative.
-    INLINE void move_inflexions(float left, float right, bool to_left) {
-        const float l = fmaxf(left, right * (to_left ? -1.5f : -4.0f));
-        const float r = fminf(right, left * (to_left ? -4.0f : -1.5f));
-        const float left_slope = to_left ? (r + 4.0f * l) * (-1.0f / 3) : -3.0f * l - 2.0f * r;
-        const float right_slope = to_left ? 3.0f * r + 2.0f * l : (l + 4.0f * r) * (1.0f / 3);
-        fit({l, left_slope}, {r, right_slope});
+    INLINE float mass(float x) const {
+        const float rest = 1.0f - x, y = mirrored ? rest : x;
+        return x * (mean + rest * unit * (c0 + y * (c1 + y * (c2 + y * c3))));
     }
-
-    INLINE float mass(float x) const { return x * (mean + unit * (a0 + x * (a1 + x * (a2 + x * (a3 + x * a4))))); }
 };

@@ -9,6 +9,7 @@
 constexpr int REMAP_TEAM = 64;
 constexpr int REMAP_TEAMS_AT_ONCE = 16;
 constexpr int RING = 16;  // rows: a source block ends at most 11, and 3 may be waiting
+constexpr unsigned ROW_BYTES = REMAP_TEAM * sizeof(float);
 
 // Positions within a source cell are fixed-point numbers, so that they do not drift along a line.
 constexpr unsigned WHOLE_CELL = 1u << 30;
@@ -34,108 +35,139 @@ INLINE bool all_zero(float4 v) { return (v.x == 0.0f) & (v.y == 0.0f) & (v.z == 
 
 // The values of one line from block `first` to before block `end`, with zeros between its columns.
 struct SourceLine {
-    const float* values;
-    const int* slots;
+    const BlockLine line;
     const Column* column;
-    Line line;
+    const int* slot;  // of the next block
     int first, end;
+    int column_first, column_end;
 
-    INLINE SourceLine(const Remap& job, int cell, const Set& set, Line line)
-        : values(job.source.values + job.source.lists.start[cell] * BLOCK_SIZE),
-          slots(job.columns.slots + job.columns.slots_start[cell]),
-          column(job.columns.columns + job.columns.columns_start[cell] + set.first_column),
-          line(line) {
-        // Zeros at either end reconstruct to zeros, and are left out.
+    INLINE SourceLine(const Remap& job, int cell, const Set& set, int lane)
+        : line(job.source.values + job.source.lists.start[cell] * BLOCK_SIZE, job.axis, lane),
+          column(job.columns.columns + job.columns.columns_start[cell] + set.first_column) {
+        const int* slots = job.columns.slots + job.columns.slots_start[cell];
         const Column head = column[0], tail = column[set.columns - 1];
-        first = head.k, end = tail.k + tail.length;
-        while (first < head.k + head.length && all_zero(load(head, first))) ++first;
-        while (end > max(tail.k, first) && all_zero(load(tail, end - 1))) --end;
+        first = column_first = head.k, column_end = head.k + head.length, end = tail.k + tail.length;
+        slot = slots + head.offset;
+        // Zeros at either end reconstruct to zeros, and are left out.
+        while (first < column_end && all_zero(line.load(*slot))) ++first, ++slot;
+        while (end > max(tail.k, first) && all_zero(line.load(slots[tail.offset + end - 1 - tail.k]))) --end;
     }
-
-    INLINE float4 load(const Column& in, int k) const { return line.load(values, __ldg(&slots[in.offset + k - in.k])); }
 
     // k rises by one from call to call.
     INLINE float4 read(int k) {
         if (k >= end) return zeros();
-        if (k >= column->k + column->length) ++column;
-        return k >= column->k ? load(*column, k) : zeros();
+        if (k == column_end) ++column, column_first = column->k, column_end = column->k + column->length;
+        return k >= column_first ? line.load(__ldg(slot++)) : zeros();
     }
 };
 
-// Gathers the target values of one line, row by row, and stores them block by block.
+// The target values of one line. Rows wait in this thread's part of a ring until a whole block can be stored.
 struct TargetLine {
     const Remap& job;
     const int cell;
-    const Extent extent;
-    const Line line;
-    const int64 start;  // the slot that block k = 0 would have
-    const unsigned id, id_step;
-    float* const ring;  // [RING] at a stride of REMAP_TEAM; this thread's alone
-    int row = 0, block = 0;  // the next of each
+    const int first, blocks;  // the set's extent; blocks are counted from its first
+    const BlockLine line;
+    unsigned* const ids;
+    const unsigned first_id, id_step;
+    char* const ring;
+    int block = 0;  // the next to be stored
+    unsigned cursor = 0;  // the current row times ROW_BYTES, plus this thread's place in a row
 
-    INLINE TargetLine(const Remap& job, int cell, const Set& set, Extent extent, Line line, float* ring)
+    INLINE TargetLine(const Remap& job, int cell, const Set& set, Extent extent, int lane, float* ring)
         : job(job),
           cell(cell),
-          extent(extent),
-          line(line),
-          start(job.target.lists.start[cell] + extent.slot - extent.first),
-          id(id_of(index_of({set.p, set.q, 0}, job.axis), job.mesh)),
+          first(extent.first),
+          blocks(extent.end - extent.first),
+          line(job.target.values + (job.target.lists.start[cell] + extent.slot) * BLOCK_SIZE, job.axis, lane),
+          ids(job.target.lists.ids + job.target.lists.start[cell] + extent.slot),
+          first_id(id_of(index_of({set.p, set.q, first}, job.axis), job.mesh)),
           id_step(id_of(index_of({0, 0, 1}, job.axis), job.mesh)),
-          ring(ring) {}
+          ring(reinterpret_cast<char*>(ring)) {}
 
-    INLINE void store(int k, float4 v) const {
-        line.store(job.target.values + start * BLOCK_SIZE, k, v);
+    INLINE void store(int index, float4 v) const {
+        line.store(index, v);
         // Several lines may write a block's id, and they agree on it.
-        if (!all_below(v, job.least)) job.target.lists.ids[start + k] = id + k * id_step;
+        if (!all_below(v, job.least)) ids[index] = first_id + index * id_step;
     }
 
-    INLINE void fill(int first, int end, float value) const {
+    INLINE void fill(int from, int to, float value) const {
 #pragma unroll 1
-        for (int k = max(first, extent.first); k < min(end, extent.end); ++k)
-            store(k, make_float4(value, value, value, value));
+        for (int index = max(from, 0); index < min(to, blocks); ++index)
+            store(index, make_float4(value, value, value, value));
     }
 
-    INLINE void begin(int first_row) {
-        block = first_row >> 2;
-        fill(extent.first, block, 0.0f);
-        for (row = 4 * block; row < first_row;) push(0.0f);
-    }
+    INLINE float& row_at(unsigned place) const { return *reinterpret_cast<float*>(ring + place % (RING * ROW_BYTES)); }
 
-    INLINE void push(float value) { ring[(row++ & (RING - 1)) * REMAP_TEAM] = value; }
+    INLINE unsigned place_of_block() const { return block * 4 * ROW_BYTES + threadIdx.x * sizeof(float); }
+
+    INLINE void push(float value) { row_at(cursor) = value, cursor += ROW_BYTES; }
+
+    INLINE void begin(int row) {
+        block = (row >> 2) - first;
+        fill(0, block, 0.0f);
+        cursor = place_of_block();
+        push(0.0f), push(0.0f), push(0.0f);
+        cursor = place_of_block() + (row & 3) * ROW_BYTES;
+    }
 
     INLINE void flush() {
 #pragma unroll 1
-        for (; 4 * block + 4 <= row; ++block) {
-            const float* at = ring + (4 * block & (RING - 1)) * REMAP_TEAM;
+        for (; cursor - place_of_block() >= 4 * ROW_BYTES; ++block) {
+            const float* at = &row_at(place_of_block());
             const float4 v = make_float4(at[0], at[REMAP_TEAM], at[2 * REMAP_TEAM], at[3 * REMAP_TEAM]);
-            if (block >= extent.first && block < extent.end) store(block, v);
+            if ((unsigned)block < (unsigned)blocks) store(block, v);
             else book(job.wall_accounts, cell, sum_of(v));
         }
     }
 
     INLINE void finish(float last) {
-        push(last);
-        while (row & 3) push(0.0f);
+        push(last), push(0.0f), push(0.0f), push(0.0f);
         flush();
-        fill(block, extent.end, 0.0f);
+        fill(block, blocks, 0.0f);
+    }
+};
+
+// Deals the mass of one source cell after another to the target rows.
+struct Dealer {
+    unsigned edge;  // where the current row ends in the current cell
+    unsigned width;  // of a row
+    float carried;  // what the current row has so far
+
+    template <class Profile>
+    INLINE void deal(const Stencil& stencil, const Profile& profile, TargetLine& target) {
+        const auto mass_below_edge = [&](float least) {
+            return stencil.bounded(profile.mass(edge * (1.0f / WHOLE_CELL)), least);
+        };
+        // Nearly every cell holds one edge, so the first takes no branch.
+        const float mass = mass_below_edge(0.0f);
+        float given = 0.0f;
+        target.row_at(target.cursor) = carried + mass;
+        if (edge < WHOLE_CELL) given = mass, carried = 0.0f, target.cursor += ROW_BYTES, edge += width;
+#pragma unroll 1
+        for (; edge < WHOLE_CELL; edge += width) {
+            const float more = mass_below_edge(given);
+            target.push(more - given);
+            given = more;
+        }
+        // The last share is the remainder, so the shares add up to the cell's mean.
+        carried += stencil.mean - given;
+        edge -= WHOLE_CELL;
     }
 };
 
 INLINE void put(float* at, float4 v) { at[0] = v.x, at[1] = v.y, at[2] = v.z, at[3] = v.w; }
 
+// `image` is where the lower face of the source goes, and `slope` the rows to a source cell.
 template <class Profile>
 INLINE void remap_line(SourceLine& source, TargetLine& target, double image, double slope) {
-    // `edge` is where the current target row ends in the current source cell. Both it and its step are rounded up,
-    // so that the line never reaches past the extent of its set.
-    const double first_row = floor(image), step = WHOLE_CELL / slope;
-    const unsigned width = ceil(step);
-    unsigned edge = ceil((first_row + 1.0 - image) * step);
+    // The edges are rounded up, so that the line never reaches past the extent of its set.
+    const double first_row = floor(image), width = WHOLE_CELL / slope;
+    Dealer dealer = {(unsigned)ceil((first_row + 1.0 - image) * width), (unsigned)ceil(width), 0.0f};
     target.begin(first_row);
 
     float window[12] = {};  // three blocks, of which the middle one is remapped
     put(window + 8, source.read(source.first));
     typename Profile::Face lower = Profile::face(window + 8);
-    float carried = 0.0f;  // what the current target row has so far
 #pragma unroll 1
     for (int k = source.first; k < source.end; ++k) {
 #pragma unroll
@@ -145,39 +177,28 @@ INLINE void remap_line(SourceLine& source, TargetLine& target, double image, dou
         for (int i = 4; i < 8; ++i) {
             const Stencil stencil = {window[i - 1], window[i], window[i + 1]};
             const typename Profile::Face upper = Profile::face(window + i + 1);
-            const Profile profile(stencil, lower, upper);
-            float given = 0.0f;
-#pragma unroll 1
-            for (; edge < WHOLE_CELL; edge += width) {
-                const float mass = stencil.bounded(profile.mass(edge * (1.0f / WHOLE_CELL)), given);
-                target.push(carried + (mass - given));
-                carried = 0.0f, given = mass;
-            }
-            // The last share is the remainder, so the shares add up to the cell's mean.
-            carried += stencil.mean - given;
-            edge -= WHOLE_CELL;
+            dealer.deal(stencil, Profile(stencil, lower, upper), target);
             lower = upper;
         }
         target.flush();
     }
-    target.finish(carried);
+    target.finish(dealer.carried);
 }
 
 template <class Profile>
 INLINE void remap_columns(const Remap& job) {
     constexpr int GROUPS = REMAP_TEAM / LANES;
-    __shared__ float rings[RING * REMAP_TEAM];
+    __shared__ float ring[RING * REMAP_TEAM];
     const int cell = blockIdx.x / job.parts, lane = threadIdx.x % LANES;
-    const Line line(job.axis, lane);
     int index = blockIdx.x % job.parts * GROUPS + threadIdx.x / LANES;
     for (; index < job.columns.totals[cell].sets; index += job.parts * GROUPS) {
         const int64 at = job.columns.sets_start[cell] + index;
         const Set set = job.columns.sets[at];
-        SourceLine source(job, cell, set, line);
-        TargetLine target(job, cell, set, job.extents[at], line, rings + threadIdx.x);
+        SourceLine source(job, cell, set, lane);
+        TargetLine target(job, cell, set, job.extents[at], lane, ring);
         const Map map(job.rows, cell, job.axis);
         if (map.spoiled || source.first == source.end) {
-            target.fill(target.extent.first, target.extent.end, map.spoiled ? __int_as_float(0x7fc00000) : 0.0f);
+            target.fill(0, target.blocks, map.spoiled ? __int_as_float(0x7fc00000) : 0.0f);
         } else {
             const double shift = map.shift(4 * set.p + lane % 4, 4 * set.q + lane / 4);
             remap_line<Profile>(source, target, map.image(source.first, shift), map.slope);

@@ -2,22 +2,25 @@
 #pragma once
 #include "common.cuh"
 
-// The four values of a block that lie on the line through (p, q) = (lane % 4, lane / 4).
-struct Line {
-    int offset, stride;
+// The line through (p, q) = (lane % 4, lane / 4) in each block of an array: four values, in order along the axis.
+struct BlockLine {
+    float* first;
+    int stride;
 
-    INLINE Line(int axis, int lane)
-        : offset(axis == 0 ? 4 * lane : axis == 1 ? lane % 4 + 16 * (lane / 4) : lane), stride(1 << 2 * axis) {}
+    INLINE BlockLine(float* values, int axis, int lane)
+        : first(values + (axis == 0 ? 4 * lane : axis == 1 ? lane % 4 + 16 * (lane / 4) : lane)), stride(1 << 2 * axis) {}
 
-    INLINE float4 load(const float* values, int slot) const {
-        const float* at = values + (int64)slot * BLOCK_SIZE + offset;
+    INLINE float4 load(int slot) const {
+        const float* at = first + (int64)slot * BLOCK_SIZE;
         if (stride == 1) return __ldg(reinterpret_cast<const float4*>(at));
-        return make_float4(__ldg(at), __ldg(at + stride), __ldg(at + 2 * stride), __ldg(at + 3 * stride));
+        if (stride == 4) return make_float4(__ldg(at), __ldg(at + 4), __ldg(at + 8), __ldg(at + 12));
+        return make_float4(__ldg(at), __ldg(at + 16), __ldg(at + 32), __ldg(at + 48));
     }
 
-    INLINE void store(float* values, int slot, float4 v) const {
-        float* at = values + (int64)slot * BLOCK_SIZE + offset;
-        if (stride == 1) *reinterpret_cast<float4*>(at) = v;
-        else at[0] = v.x, at[stride] = v.y, at[2 * stride] = v.z, at[3 * stride] = v.w;
+    INLINE void store(int slot, float4 v) const {
+        float* at = first + (int64)slot * BLOCK_SIZE;
+        if (stride == 1) __stwb(reinterpret_cast<float4*>(at), v);  // a plain store would be split to match the others
+        else if (stride == 4) at[0] = v.x, at[4] = v.y, at[8] = v.z, at[12] = v.w;
+        else at[0] = v.x, at[16] = v.y, at[32] = v.z, at[48] = v.w;
     }
 };
