@@ -73,7 +73,7 @@ def checked(chunk: bytes, path: Path, size: int | None = None) -> Array:
 
 def encoded(node: Node) -> list[bytes]:
     """The buffers of a zarr.json."""
-    return [json.dumps(node, allow_nan=False).encode()]
+    return [json.dumps(node, allow_nan=False, default=_plain).encode()]
 
 
 def create_node(files: Files, folder: Path, node: Node) -> None:
@@ -84,7 +84,7 @@ def create_node(files: Files, folder: Path, node: Node) -> None:
 
 def write_document(files: Files, folder: Path, document: Mapping[str, Any]) -> None:
     """Store JSON, in which Infinity and NaN may appear, as an array of bytes so that it has a checksum."""
-    text = np.frombuffer(json.dumps(document, default=lambda value: value.tolist()).encode(), np.uint8)
+    text = np.frombuffer(json.dumps(document, default=_plain).encode(), np.uint8)
     create_node(files, folder, array_node(np.uint8, {"byte": (len(text), len(text))}))
     files.write(folder / chunk_name([0]), checksummed(text))
 
@@ -139,6 +139,10 @@ class StoredArray(NamedTuple):
                 values = values[(slice(None),) * axis + (source,)]
             result[targets] = values
         return result.reshape([indices.size for indices in wanted if indices.ndim])
+
+
+def _plain(value: Array | np.generic) -> Any:
+    return value.tolist()
 
 
 def _chunk_parts(indices: Array, width: int) -> Iterator[tuple[int, slice | Array, slice]]:

@@ -1,5 +1,6 @@
 """Writing files so that a reader, a kill or a power cut never meets half of one."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -47,21 +48,27 @@ class Files:
 
     def sync(self) -> None:
         """Wait until everything written so far, and its folders' entries, would survive a power cut."""
-        for path in [*self._unsynced, *{path.parent for path in self._unsynced}]:
+        for path in self._unsynced | {path.parent for path in self._unsynced}:
             try:
-                descriptor = os.open(path, os.O_RDONLY)
-            except FileNotFoundError:
-                continue
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)
+                _sync(path)
+            except OSError as error:
+                # The file may have been withdrawn since; a folder may be unreadable, or on a system that syncs none.
+                if error.errno not in (errno.ENOENT, errno.EACCES, errno.EINVAL):
+                    raise
         self._unsynced.clear()
 
     def _remember(self, path: Path) -> None:
         self._unsynced.add(path)
         if len(self._unsynced) > MAX_UNSYNCED_FILES:
             self.sync()
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

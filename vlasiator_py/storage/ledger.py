@@ -55,6 +55,7 @@ class Ledger:
         for name, table in self.tables.items():
             catalog.tables.setdefault(name, self.stored.tables[name])
             catalog.set_rows(name, table.rows, table.last_step, table.closing)
+        self.on_root(lambda: self.files.make_folder(self.path))  # so that its own name is synced too
         self._withdraw()
         self.tables = {name: table for name, table in self.tables.items() if table.rows}
         catalog.tables = {name: catalog.tables[name] for name in self.tables}
