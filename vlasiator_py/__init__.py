@@ -20,6 +20,8 @@ _EXPORTS = {
     "analysis.plot_time": ("plot_series", "plot_spacetime", "plot_spectrum"),
     "analysis.plot_velocity": ("plot_phase_space", "plot_vdf"),
     "analysis.run": ("Run", "Snapshot", "open"),
+    "cases.noise": ("noise",),
+    "cases.reading": ("read_case",),
     "core.constants": ("BOLTZMANN", "ELECTRON_MASS", "ELEMENTARY_CHARGE", "MU_0", "PROTON_MASS"),
     "core.errors": ("Error", "InputError", "RunError", "StoreError"),
     "fields.settings": ("Electrons", "HybridFields", "PrescribedFields"),
@@ -53,6 +55,8 @@ if TYPE_CHECKING:
     from vlasiator_py.analysis.run import Run as Run
     from vlasiator_py.analysis.run import Snapshot as Snapshot
     from vlasiator_py.analysis.run import open as open
+    from vlasiator_py.cases.noise import noise as noise
+    from vlasiator_py.cases.reading import read_case as read_case
     from vlasiator_py.core.constants import BOLTZMANN as BOLTZMANN
     from vlasiator_py.core.constants import ELECTRON_MASS as ELECTRON_MASS
     from vlasiator_py.core.constants import ELEMENTARY_CHARGE as ELEMENTARY_CHARGE

@@ -1,0 +1,87 @@
+"""The text of a cfg file, and of overrides, as a list of entries. Nothing here knows which keys exist."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from vlasiator_py.core.errors import InputError, require
+
+MAX_CFG_BYTES = 2**18
+Overrides: TypeAlias = Mapping[str, Any] | Iterable[str] | None
+_HEADER = re.compile(r"\[([^\[\]=]*)\]")
+
+
+class Entry(NamedTuple):
+    """One `key = value`. The name includes the section. An override has line 0, and the text None if it unsets."""
+
+    name: str
+    text: str | None
+    line: int = 0
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text of a file of at most `limit` bytes. Bytes that are not UTF-8 do no harm in a comment."""
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(limit + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', error)}") from None
+    require("\0" not in text, f"{path} is not a UTF-8 text file; if it is UTF-16 text, save it as UTF-8")
+    require(len(text) <= limit, f"{path} is past the limit of {limit // 1024} KiB for such a file")
+    return text
+
+
+def content_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The number and content of each line that holds more than blanks and a comment."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if content := line.partition("#")[0].strip():
+            yield number, content
+
+
+def quoted(text: str) -> str:
+    """A user's text as it goes into a message: short, and with control characters made visible."""
+    return repr(text if len(text) <= 60 else f"{text[:57]}...")
+
+
+def parse_entries(text: str, source: str) -> list[Entry]:
+    """The entries of a cfg, in the file's order."""
+    entries, prefix = [], ""
+    for number, content in content_lines(text):
+        key, equals, value = content.partition("=")
+        if header := _HEADER.fullmatch(content):
+            prefix = f"{header[1].strip()}." if header[1].strip() else ""
+        elif equals and key.strip() and not key.startswith(("[", ";", "//")):
+            entries.append(Entry(prefix + key.strip(), value.strip(), number))
+        else:
+            raise InputError(
+                f"{source}, line {number}: {quoted(content)} is not `key = value`, a `[section]` or a `# comment`"
+            )
+    return entries
+
+
+def override_entries(overrides: Overrides) -> list[Entry]:
+    """Entries from "section.key=value" texts, or from a mapping whose values may be lists, or None to unset a key."""
+    if isinstance(overrides, Mapping):
+        return [
+            Entry(name, None if item is None else str(item).strip())
+            for name, value in overrides.items()
+            for item in (list(value) or [None] if np.ndim(value) else [value])
+        ]
+    entries = []
+    for text in [overrides] if isinstance(overrides, str) else overrides or ():
+        name, equals, value = text.partition("=")
+        require(equals and name.strip(), f"an override has the form section.key=value, not {quoted(text)}")
+        entries.append(Entry(name.strip(), value.strip()))
+    return entries
+
+
+def text_with_overrides(text: str, overrides: list[Entry], replaced: list[Entry]) -> str:
+    """A cfg that gives the same case: the overrides come first, and what they replace becomes a comment."""
+    lines = text.split("\n")
+    for entry in replaced:
+        lines[entry.line - 1] = f"# overridden: {lines[entry.line - 1]}"
+    added = [f"{entry.name} = {entry.text}  # override" for entry in overrides if entry.text is not None]
+    return "\n".join(added + lines)

@@ -1,0 +1,36 @@
+"""Vlasiator's physics that we lack. A cfg that asks for it is refused: leaving it out would change the result."""
+
+from collections.abc import Iterator
+
+from vlasiator_py.cases.cfg import Cfg
+from vlasiator_py.cases.setup_keys import OTHER_SETUPS
+from vlasiator_py.core.errors import require
+
+_SWITCHES = {
+    "AMR.max_spatial_level": "mesh refinement",
+    "PAD.enable": "pitch-angle diffusion",
+    "fieldsolver.finiteDifferencingAtBoundaries": "one-sided differences at boundaries",
+    "restart.filename": "restarting from a VLSV file; `run --resume` continues from our own checkpoints",
+}
+_BOUNDARIES = {"Ionosphere": "the ionosphere", "Copysphere": "the copy sphere"}
+
+
+def refuse_unsupported(cfg: Cfg) -> None:
+    """Name, in one message, all that the cfg needs and we lack."""
+    lines = [f"  {feature} ({key}, at {cfg.place(key)})" for feature, key in _lacking(cfg)]
+    require(not lines, "\n".join([f"{cfg.path} needs features of Vlasiator that are not supported:", *lines]))
+
+
+def _lacking(cfg: Cfg) -> Iterator[tuple[str, str]]:
+    if cfg.given("project") and cfg["project"] in OTHER_SETUPS:
+        dipole = ", with its dipole field" * (cfg["project"] == "Magnetosphere")
+        yield f"the set-up {cfg['project']}{dipole}", "project"
+    for name, feature in _BOUNDARIES.items():
+        if name in cfg["boundaries.boundary"]:
+            yield feature, "boundaries.boundary"
+    for key, feature in _SWITCHES.items():
+        if cfg[key]:
+            yield feature, key
+    for name in cfg.populations:
+        if cfg[key := f"{name}_sparse.dynamicAlgorithm"]:
+            yield "a dynamic sparsity threshold", key

@@ -1,0 +1,56 @@
+"""The arguments that name a case, which `run` and `check` share: ours, and Vlasiator's spelling of them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import click
+
+
+class CaseCommand(click.Command):
+    """Takes any unknown `--section.key=value`, or `--section.key value`, for `--set section.key=value`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {name: option for option in self.get_params(ctx) for name in option.opts if name.startswith("-")}
+        rewritten, rest = [], list(args)
+        while rest:
+            word = rest.pop(0)
+            name, equals, value = word.partition("=")
+            if word == "--":
+                return super().parse_args(ctx, [*rewritten, word, *rest])
+            if name.startswith("--") and name not in options and _could_be_key(name[2:]):
+                if not equals and (not rest or rest[0].startswith("--")):
+                    raise click.UsageError(f"{name} needs a value", ctx)
+                rewritten += ["--set", f"{name[2:]}={value if equals else rest.pop(0)}"]
+            else:
+                takes_value = word in options and not getattr(options[word], "is_flag", True)
+                rewritten += [word, rest.pop(0)] if takes_value and rest else [word]
+        return super().parse_args(ctx, rewritten)
+
+
+def _could_be_key(name: str) -> bool:
+    """Anything else is left to click, which suggests the option that was meant."""
+    from vlasiator_py.cases.keys import VLASIATOR_SECTIONS
+
+    top = VLASIATOR_SECTIONS[0]
+    return "." in name or name.lower() in " ".join([top.ignored, *(key.names for key in top.keys)]).lower().split()
+
+
+def case_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds the parameters `case`, `run_config` and `overrides`."""
+    function = click.option("--run_config", metavar="FILE", help="Vlasiator's way to give CASE.")(function)
+    function = click.option(
+        "--set",
+        "overrides",
+        multiple=True,
+        metavar="SECTION.KEY=VALUE",
+        help="Replace a key of the cfg; Vlasiator's --section.key=value does the same.",
+    )(function)
+    return click.argument("case", required=False)(function)
+
+
+def chosen_case(case: str | None, run_config: str | None) -> str:
+    """The one case that was named."""
+    named: Sequence[str] = [name for name in (case, run_config) if name]
+    if len(named) != 1:
+        raise click.UsageError("give one CASE: a cfg file, or the name of a ready-made case such as demo")
+    return named[0]

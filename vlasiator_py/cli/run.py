@@ -1,0 +1,66 @@
+"""vlasiator-py run"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from vlasiator_py.cli.case_options import CaseCommand, case_options, chosen_case
+
+
+def _devices(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int]] | None:
+    devices = {}
+    for text in texts:
+        match = re.fullmatch(r"([^=\s]+)=(\d{1,4}(?:,\d{1,4})*)", text)
+        if not match:
+            raise click.BadParameter(f"expected a host name and GPU numbers, such as node07=0,2, not {text!r}")
+        if match[1] in devices:
+            raise click.BadParameter(f"the host {match[1]} is given twice")
+        devices[match[1]] = [int(number) for number in match[2].split(",")]
+    return devices or None
+
+
+@click.command(cls=CaseCommand, short_help="Run a case and store its output.")
+@case_options
+@click.option("-o", "--output", metavar="OUT.zarr", help="The store to write.  [default: the case's name + .zarr]")
+@click.option("--backend", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
+@click.option("--threads", type=click.IntRange(min=1), help="Threads of each rank.  [default: its share of the cores]")
+@click.option("--resume", is_flag=True, help="Continue the output from its newest checkpoint.")
+@click.option("--overwrite", is_flag=True, help="Replace an existing output.")
+@click.option("--trace", metavar="FILE", help="Write a timeline of every rank's phases, which Perfetto opens.")
+@click.option(
+    "--devices",
+    multiple=True,
+    callback=_devices,
+    metavar="HOST=N,N",
+    help="The GPUs that the ranks on a host take in turn; repeat it for each host.  [default: all]",
+)
+@click.option("--gpu-aware-mpi", is_flag=True, help="Pass GPU buffers straight to MPI, which must support that.")
+def command(
+    case: str | None,
+    run_config: str | None,
+    overrides: tuple[str, ...],
+    output: str | None,
+    resume: bool,
+    overwrite: bool,
+    **options: Any,
+) -> None:
+    """Run CASE, a Vlasiator cfg file or the name of a ready-made case. Under mpirun it needs nothing more."""
+    name = chosen_case(case, run_config)
+    if resume and overwrite:
+        raise click.UsageError("give --resume or --overwrite, not both")
+
+    from vlasiator_py.cases.reading import read_cfg
+    from vlasiator_py.parallel.communicator import Communicator
+
+    comm = Communicator()
+    with comm.together():
+        built, cfg = read_cfg(name, overrides)
+    if comm.is_root:
+        for note in cfg.notes:
+            click.echo(f"note: {note}")
+
+    from vlasiator_py.simulation.simulation import Simulation
+
+    Simulation(built, **options).run(output or f"{Path(name).stem}.zarr", overwrite=overwrite, resume=resume)
