@@ -1,9 +1,12 @@
 """Timing one case in this process. As a program it takes a cfg file, a back end and threads, and prints JSON."""
 
+import contextlib
 import dataclasses
+import gc
 import json
 import resource
 import sys
+from pathlib import Path
 
 from vlasiator_py.backends.interface import Backend, BackendName
 from vlasiator_py.benchmark.bandwidth import copy_bandwidth
@@ -20,6 +23,7 @@ _PATHS = [(STEP,) if phase == STEP else (STEP, phase) for phase in PHASES]
 
 def measure(case: Case, backend: BackendName | Backend, threads: int | None) -> Measurement:
     """Collective: take the case through its steps, with no output."""
+    _forget_earlier_runs()
     simulation = Simulation(case, backend=backend, threads=threads, quiet=True)
     comm, timers, device = simulation.comm, simulation.timers, simulation.backend
     threads = int(comm.max(find_resources(comm, threads, None).threads))
@@ -47,6 +51,13 @@ def measure(case: Case, backend: BackendName | Backend, threads: int | None) -> 
         device_seconds=dict(zip(PHASES, device_seconds, strict=True)) if on_gpu else {},
         device_bytes=int(comm.max(free[0] - min(free))) if on_gpu else None,
     )
+
+
+def _forget_earlier_runs() -> None:
+    """Under mpirun one process makes every run. Only Linux can reset a process's peak memory."""
+    gc.collect()
+    with contextlib.suppress(OSError):
+        Path("/proc/self/clear_refs").write_text("5")
 
 
 def _main() -> None:
