@@ -8,7 +8,7 @@ counted on the real partition of a periodic cube. The network is assumed. A step
     compute + packing + latency + transfer,
 
 where with overlap only the part of the transfer that outlasts the translation counts. The model leaves out
-contention in the network, uneven costs of cells, rebalancing and output. It takes about a minute.
+contention in the network, uneven costs of cells, rebalancing and output. The defaults take about 20 s.
 """
 
 import math
@@ -26,6 +26,7 @@ from vlasiator_py.parallel.partition import balanced_partition
 from vlasiator_py.parallel.settings import PartitionName
 
 BYTES_A_BLOCK = 4 * (BLOCK_SIZE + 1)
+MAX_CELLS = 5 * 10**7
 PACKING_TRAFFIC = 2
 """A ghost is read and written once more on its way, into the buffer from which it is sent."""
 
@@ -93,10 +94,10 @@ _COUNT = click.IntRange(min=1)
 @click.option("--network", type=_POSITIVE, default=25.0, help="Assumed: GB/s into one GPU while it also sends.")
 @click.option("--latency", type=_POSITIVE, default=10.0, help="Assumed: µs for one level of a global operation.")
 @click.option("--rounds", type=_COUNT, default=100, help="Assumed: global operations and exchanges a step.")
-@click.option("--cells", type=click.IntRange(1, 10**5), default=24**3, help="Spatial cells a GPU.")
+@click.option("--cells", type=_COUNT, default=24**3, help="Spatial cells a GPU.")
 @click.option("--blocks", type=_COUNT, default=1212, help="Velocity blocks a cell.")
 @click.option("--partition", type=click.Choice(["hilbert", "morton", "slabs"]), default="hilbert")
-@click.option("--gpus", type=click.IntRange(1, 4096), multiple=True, default=(1, 8, 64, 216, 512, 1000))
+@click.option("--gpus", type=_COUNT, multiple=True, default=(1, 8, 64, 216, 512, 1000))
 def main(
     step_rate: float,
     translation_rate: float,
@@ -109,6 +110,8 @@ def main(
     partition: PartitionName,
     gpus: tuple[int, ...],
 ) -> None:
+    if cells * max(gpus) > MAX_CELLS:
+        raise click.UsageError(f"one process partitions the whole grid: --cells times --gpus is {MAX_CELLS:,} at most")
     costs = Costs(step_rate, translation_rate, 1e9 * copy_bandwidth, 1e9 * network, 1e-6 * latency, rounds, blocks)
     click.echo(
         f"A model, not a measurement: {cells * blocks * BYTES_A_BLOCK / 1e9:.1f} GB of f a GPU, {partition} partition, "

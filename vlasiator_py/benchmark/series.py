@@ -24,7 +24,7 @@ def run_series(
     vlasiator: Path | None,
     say: Callable[[str], object],
 ) -> dict[str, Any]:
-    """The summary of `repeats` runs. Under mpirun they take place in the job's own processes, and this is collective."""
+    """The summary of `repeats` runs. Under mpirun it is collective, and the job's own processes make them."""
     with Communicator().together():
         in_job = "mpi4py.MPI" in sys.modules
         require(

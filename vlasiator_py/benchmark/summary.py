@@ -90,7 +90,8 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return "\n".join(
         [
-            f"{summary['case']}: {' x '.join(map(str, summary['grid']))} cells, {summary['f_bytes'] / 1e6:,.0f} MB of f, "
+            f"{summary['case']}: {' x '.join(map(str, summary['grid']))} cells, "
+            f"{summary['f_bytes'] / 1e6:,.0f} MB of f, "
             f"{summary['steps']} step(s), median of {len(summary['runs'])} run(s)",
             f"{summary['backend']}; {summary['ranks']} rank(s) of {summary['threads']} thread(s)",
             *("  ".join(map(str.ljust, row, widths)).rstrip() for row in table),
