@@ -119,7 +119,7 @@ def test_negligible_blocks_go_after_every_subcycle_and_are_counted(backend):
 def test_the_lowest_axis_at_the_wall_is_reported(backend):
     cell = noise(np.random.default_rng(5), block_id((3, 3, 4)))
     moves = [(0.5, 0.5, 0.5), (-9, 0.5, 0.5), (0.5, 5, 0.5), (0.5, 0.5, 99), (0.5, -9, 13), (9, 5, -13)]
-    there_and_back = np.concatenate([shifts((0.5, 0.5, -13)), shifts((0.5, 0.5, 13))])
+    there_and_back = np.concatenate([shifts((0.5, 0.5, -13)), shifts((-0.5, -0.5, 13))])
     subcycles = [*map(shifts, moves), there_and_back]
     for margin, expected in [(1, [-1, 0, 1, 2, 1, 0, 2]), (0, [-1] * 7)]:
         _, losses = accelerated(backend, [cell] * 7, subcycles, margin=margin)
