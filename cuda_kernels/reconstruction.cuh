@@ -18,9 +18,15 @@ struct Stencil {
     INLINE float direction() const { return copysignf(1.0f, above - below); }
 };
 
-// Half of the MC-limited slope, from the steps to both neighbours in a frame where the profile rises.
+// Whether 0 ≤ value ≤ limit. Floats that are not negative are ordered as their bits are, and negative ones are larger.
+INLINE bool is_within(float value, float limit) { return __float_as_uint(value) <= __float_as_uint(limit); }
+
+// A product for `is_within`: adding zero turns −0 into 0.
+INLINE float scaled(float value, float scale) { return fmaf(value, scale, 0.0f); }
+
+// Half of the MC-limited slope, from the steps to both neighbours where both are positive.
 INLINE float half_mc_slope(float step_in, float step_out) {
-    return fmaxf(fminf(fminf(step_in, step_out), 0.25f * (step_in + step_out)), 0.0f);
+    return fminf(fminf(step_in, step_out), 0.25f * (step_in + step_out));
 }
 
 struct Plm {
@@ -31,7 +37,7 @@ struct Plm {
 
     INLINE Plm(const Stencil& f, Face, Face) : mean(f.mean) {
         const float sign = f.direction();
-        half_slope = sign * half_mc_slope((f.mean - f.below) * sign, (f.above - f.mean) * sign);
+        half_slope = sign * fmaxf(half_mc_slope((f.mean - f.below) * sign, (f.above - f.mean) * sign), 0.0f);
     }
 
     INLINE float mass(float x) const { return x * (mean + (x - 1.0f) * half_slope); }
@@ -45,30 +51,22 @@ struct Ppm {
         return fmaf(f[-1] + f[0], 7.0f / 12, __fmul_rn(f[-2] + f[1], -1.0f / 12));
     }
 
-    float mean, left, right;  // the edges are counted from the mean
+    float mean, sign, fall, rise;  // the edges are mean − sign fall and mean + sign rise
 
-    INLINE Ppm(const Stencil& f, Face lower, Face upper) : mean(f.mean) {
-        const float sign = f.direction();
+    INLINE Ppm(const Stencil& f, Face lower, Face upper) : mean(f.mean), sign(f.direction()) {
         const float step_in = (mean - f.below) * sign, step_out = (f.above - mean) * sign;
         const float fallback = half_mc_slope(step_in, step_out);
-        float fall = (mean - lower) * sign, rise = (upper - mean) * sign;
-        if (!(fall >= 0.0f && fall <= step_in)) fall = fallback;
-        if (!(rise >= 0.0f && rise <= step_out)) rise = fallback;
-        // At an extremum one step is not positive, so one edge is zero, and the overshoot test flattens the other.
-        left = fminf(fall, 2.0f * rise) * -sign;
-        right = fminf(rise, 2.0f * fall) * sign;
+        if (!(fallback > 0.0f)) sign = 0.0f;  // an extremum is flat
+        float to_lower = scaled(mean - lower, sign), to_upper = scaled(upper - mean, sign);
+        if (!is_within(to_lower, step_in)) to_lower = fallback;
+        if (!is_within(to_upper, step_out)) to_upper = fallback;
+        fall = fminf(to_lower, 2.0f * to_upper), rise = fminf(to_upper, 2.0f * to_lower);
     }
 
-    static INLINE float integral(float mean, float near, float far, float x) {
-        return __fmul_rn(x, fmaf(1.0f - x, fmaf(-x, near + far, near), mean));
-    }
-
-    INLINE float mass(float x) const { return integral(mean, left, right, x); }
-
-    // What leaves the cell when it is shifted by `courant`, to either side.
-    INLINE float outflow(float courant) const {
-        const bool upwards = courant > 0.0f;
-        return integral(mean, upwards ? right : left, upwards ? left : right, fabsf(courant));
+    // The mass within x of the lower edge, or of the upper one.
+    INLINE float mass(float x, bool from_above = false) const {
+        const float deviation = fmaf(x, fall - rise, from_above ? rise : -fall);
+        return __fmul_rn(x, fmaf((1.0f - x) * sign, deviation, mean));
     }
 };
 
@@ -98,7 +96,7 @@ struct Pqm {
         unit = __uint_as_float(bits);
         mirrored = step_in > step_out;
         const float small = fminf(step_in, step_out), large = fmaxf(step_in, step_out);
-        const float fallback = fmaxf(fminf(small, 0.5f * large), 0.0f);
+        const float fallback = fminf(small, 0.5f * large);
         const float edge_scale = small > 0.0f ? scale : 0.0f;  // an extremum is flat
         const Face fall = {mean - lower.value, lower.half_slope}, rise = {upper.value - mean, upper.half_slope};
         fit(bounded(mirrored ? rise : fall, edge_scale, small, fallback),
@@ -107,9 +105,8 @@ struct Pqm {
 
     // An edge, counted from the mean, must lie within the step to its neighbour and have no negative slope.
     static INLINE Face bounded(Face edge, float scale, float step, float fallback) {
-        // Floats that are not negative are ordered as their bits are, and negative ones are larger. Adding 0 clears −0.
-        const float value = fmaf(edge.value, scale, 0.0f), half_slope = edge.half_slope * scale;
-        const bool fits = (__float_as_uint(value) <= __float_as_uint(step)) & (half_slope >= 0.0f);
+        const float value = scaled(edge.value, scale), half_slope = edge.half_slope * scale;
+        const bool fits = is_within(value, step) & (half_slope >= 0.0f);
         return {fits ? value : fallback, fits ? half_slope : fallback};
     }
 
@@ -129,7 +126,7 @@ struct Pqm {
     static INLINE bool dips(float a1, float a2, float a3, float a4) {
         const float discriminant = a3 * a3 - 2.5f * a2 * a4, root = discriminant * rsqrtf(discriminant);
         const float y = __fdividef(a3 > 0.0f ? -0.5f * a2 : root - a3, a3 > 0.0f ? a3 + root : 5.0f * a4);
-        return (__float_as_uint(y) <= __float_as_uint(1.0f)) & (y * (a2 + a3 * y) < -0.5f * a1);
+        return is_within(y, 1.0f) & (y * (a2 + a3 * y) < -0.5f * a1);
     }
 
     INLINE float mass(float x) const {

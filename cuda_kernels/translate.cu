@@ -9,7 +9,8 @@
 constexpr int STENCIL = 3;
 constexpr int MAX_RUN = 64;
 constexpr int TRANSLATE_TEAM = 128;
-constexpr int TRANSLATE_TEAMS_AT_ONCE = 7;
+constexpr int TRANSLATE_TEAMS_AT_ONCE = 6;
+constexpr int TRANSLATE_UNROLL = 2;
 enum { LOST, INFLOW, OUTFLOW, ACCOUNTS_PER_CELL };
 
 struct Run {
@@ -80,30 +81,38 @@ struct Stream {
         const Stencil stencil = {f[1], f[2], f[3]};
         const float lower = face;
         face = Ppm::face(f + 3);
-        return present ? stencil.bounded(Ppm(stencil, lower, face).outflow(courant), 0.0f) : 0.0f;
+        const float mass = stencil.bounded(Ppm(stencil, lower, face).mass(fabsf(courant), courant > 0.0f), 0.0f);
+        return present ? mass : 0.0f;
     }
 
     // The new value of the entry below the centre.
     INLINE float updated(float sent_after) const { return (f[1] - sent) + (courant > 0.0f ? sent_before : sent_after); }
 };
 
-// Book what the entry below the centre has exchanged with one side, which is a boundary cell or lacks the block.
-INLINE void book_side(const Translation& job, int cell, const Stream* streams, const float* after, bool upper,
-                      bool boundary) {
-    double given = 0.0, received = 0.0;
+// Book what an entry, the one below the centre, has exchanged with boundary cells and sent to absent blocks.
+INLINE void book_exchanges(const Translation& job, const Run& run, float* const* blocks, int entry,
+                           const Stream* streams, const float* sent_after) {
+#pragma unroll 1
+    for (int upper = 0; upper < 2; ++upper) {
+        const int position = entry - STENCIL;
+        const bool boundary = upper ? position == run.length - 1 && run.boundary_after : position == 0 && run.boundary_before;
+        if (!boundary && blocks[upper ? entry + 1 : entry - 1]) continue;
+        double given = 0.0, received = 0.0;
 #pragma unroll
-    for (int i = 0; i < 4; ++i) {
-        if ((streams[i].courant > 0.0f) == upper) given += streams[i].sent;
-        else received += upper ? after[i] : streams[i].sent_before;
+        for (int i = 0; i < 4; ++i) {
+            if ((streams[i].courant > 0.0f) == upper) given += streams[i].sent;
+            else received += upper ? sent_after[i] : streams[i].sent_before;
+        }
+        const int64 cell = job.runs.entries[run.first + position];
+        book(job.accounts, (int64)(boundary ? OUTFLOW : LOST) * job.cells + cell, given);
+        if (boundary) book(job.accounts, (int64)INFLOW * job.cells + cell, received);
     }
-    book(job.accounts, (int64)(boundary ? OUTFLOW : LOST) * job.cells + cell, given);
-    if (boundary) book(job.accounts, (int64)INFLOW * job.cells + cell, received);
 }
 
 // `blocks` holds the block's address in every entry of the padded run. `tail` is this thread's place in shared memory.
 INLINE void translate_block(const Translation& job, const Run& run, unsigned id, float* const* blocks, float4* tail) {
     const int lane = threadIdx.x % LANES, end = STENCIL + run.length;
-    const auto load = [&](int entry) { return blocks[entry] ? *row_of(blocks[entry], 0, lane) : zeros(); };
+    const auto load = [&](int entry) { return blocks[entry] ? __ldcs(row_of(blocks[entry], 0, lane)) : zeros(); };
     // On a periodic line the last entries are the first TARGETs again, so they are read before anything is written.
     for (int i = 0; i < STENCIL; ++i) tail[i * TRANSLATE_TEAM] = load(end + i);
     const auto read = [&](int entry) {
@@ -124,7 +133,7 @@ INLINE void translate_block(const Translation& job, const Run& run, unsigned id,
         streams[i].face = Ppm::face(streams[i].f + 3);
     }
 
-#pragma unroll 1
+#pragma unroll TRANSLATE_UNROLL
     for (int centre = STENCIL - 1; centre <= end; ++centre) {
         shift_in(next);
         next = after_next, after_next = read(centre + 4);
@@ -133,13 +142,10 @@ INLINE void translate_block(const Translation& job, const Run& run, unsigned id,
         for (int i = 0; i < 4; ++i) sent[i] = streams[i].outflow(blocks[centre] != nullptr);
         const int entry = centre - 1;
         if (entry >= STENCIL && blocks[entry]) {
-            *row_of(blocks[entry], 0, lane) = make_float4(streams[0].updated(sent[0]), streams[1].updated(sent[1]),
-                                                          streams[2].updated(sent[2]), streams[3].updated(sent[3]));
-            const bool boundary_below = entry == STENCIL && run.boundary_before;
-            const bool boundary_above = centre == end && run.boundary_after;
-            const int* cell = job.runs.entries + run.first + (entry - STENCIL);
-            if (boundary_below || !blocks[entry - 1]) book_side(job, *cell, streams, sent, false, boundary_below);
-            if (boundary_above || !blocks[centre]) book_side(job, *cell, streams, sent, true, boundary_above);
+            __stcs(row_of(blocks[entry], 0, lane), make_float4(streams[0].updated(sent[0]), streams[1].updated(sent[1]),
+                                                               streams[2].updated(sent[2]), streams[3].updated(sent[3])));
+            if ((entry == STENCIL) | (centre == end) | !blocks[entry - 1] | !blocks[centre])
+                book_exchanges(job, run, blocks, entry, streams, sent);
         }
 #pragma unroll
         for (int i = 0; i < 4; ++i) streams[i].sent_before = streams[i].sent, streams[i].sent = sent[i];

@@ -103,6 +103,8 @@ template <class T>
 inline T __ldg(const T* address) { return *address; }
 template <class T>
 inline void __stwb(T* address, T value) { *address = value; }
+#define __ldcs __ldg
+#define __stcs __stwb
 
 inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
 inline int __float_as_int(float value) { return emulator::bits_as<int>(value); }
