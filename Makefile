@@ -2,6 +2,7 @@
 # EXTRAS=mpich,cuda13 adds CuPy; EXTRAS=cuda13 uses the site's MPI.
 EXTRAS ?= mpich
 comma := ,
+space := $() $()
 
 ifeq ($(origin PYTHON),undefined)
 PYTHON := .venv/bin/python
@@ -30,5 +31,5 @@ lint: $(call installed,lint)
 	python3 -m venv .venv
 
 .venv/installed-%: pyproject.toml | .venv/bin/python
-	.venv/bin/python -m pip install --quiet --editable '.[$(subst -,$(comma),$(patsubst %-run,%,$*))]'
+	.venv/bin/python -m pip install --quiet --editable '.[$(subst $(space),$(comma),$(filter-out run,$(subst -, ,$*)))]'
 	touch $@
