@@ -35,7 +35,7 @@ SETUP_SECTIONS = [
             "testcase has 1.5 times the density where x and y are from 390 to 610 km"),
     ]),
     Section("P_MultiPeak", summary="Each repeated key has one line for each peak.", keys=[
-        Key("n", whole(0), 0, "The number of peaks"),
+        Key("n", whole(0, 64), 0, "The number of peaks"),
         Key("rho", NOT_NEGATIVE, REPEATED, _DENSITY),
         Key(each("T{}"), POSITIVE, REPEATED, _TEMPERATURE),
         Key(each("V{}"), NUMBER, REPEATED, "Velocity of the peak (m/s)"),
@@ -112,7 +112,7 @@ SETUP_SECTIONS = [
         Key("rho1 rho2", POSITIVE, REQUIRED, "Number density (1/m³). State 2 is at x > 0, or between two layers"),
         Key(f"{each('V{}1')} {each('V{}2')}", NUMBER, 0.0, "Bulk velocity of each state (m/s)"),
         Key(f"{each('B{}1')} {each('B{}2')}", NUMBER, 0.0, "Magnetic field of each state (T)"),
-        Key("offset", NUMBER, 0.0, "Two layers at x = ±offset (m); 0 gives one"),
+        Key("offset", NOT_NEGATIVE, 0.0, "Two layers at x = ±offset (m); 0 gives one"),
         Key("transitionWidth", NOT_NEGATIVE, 0.0, "Width of the tanh profile (m); 0 is a step"),
         Key("amp", NUMBER, 0.0, "Amplitude of each ripple of Vx in the layers (m/s)"),
         Key("lambda", NUMBER, 0.0, "Wavelength along y of the longest ripple (m); needed if `amp` is not 0"),

@@ -55,6 +55,8 @@ def parse_entries(text: str, source: str) -> list[Entry]:
             prefix = f"{header[1].strip()}." if header[1].strip() else ""
         elif equals and key.strip() and not key.startswith(("[", ";", "//")):
             entries.append(Entry(prefix + key.strip(), value.strip(), number))
+        elif not entries and re.fullmatch(r"([-+]?[.\d]\S*\s+){8}\S+", content):
+            raise InputError(f"{source} is an inflow file, not a cfg: line {number} is a row of nine numbers")
         else:
             raise InputError(
                 f"{source}, line {number}: {quoted(content)} is not `key = value`, a `[section]` or a `# comment`"

@@ -10,15 +10,15 @@ _SWITCHES = {
     "AMR.max_spatial_level": "mesh refinement",
     "PAD.enable": "pitch-angle diffusion",
     "fieldsolver.finiteDifferencingAtBoundaries": "one-sided differences at boundaries",
-    "restart.filename": "restarting from a VLSV file; `run --resume` continues from our own checkpoints",
+    "restart.filename": "a restart from a VLSV file (`run --resume` continues from a checkpoint of ours)",
 }
 _BOUNDARIES = {"Ionosphere": "the ionosphere", "Copysphere": "the copy sphere"}
 
 
 def refuse_unsupported(cfg: Cfg) -> None:
     """Name, in one message, all that the cfg needs and we lack."""
-    lines = [f"  {feature} ({key}, at {cfg.place(key)})" for feature, key in _lacking(cfg)]
-    require(not lines, "\n".join([f"{cfg.path} needs features of Vlasiator that are not supported:", *lines]))
+    lines = [f"{cfg.place(key)}: {key} asks for {feature}" for feature, key in _lacking(cfg)]
+    require(not lines, "\n".join(["the case needs features of Vlasiator that are not supported:", *lines]))
 
 
 def _lacking(cfg: Cfg) -> Iterator[tuple[str, str]]:

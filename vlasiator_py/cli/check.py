@@ -1,0 +1,33 @@
+"""vlasiator-py check"""
+
+import click
+
+from vlasiator_py.cli.case_options import CaseCommand, case_options, chosen_case
+
+
+@click.command(cls=CaseCommand, short_help="Check a case without running it.")
+@case_options
+def command(case: str | None, run_config: str | None, overrides: tuple[str, ...]) -> None:
+    """Read CASE, refuse it if `run` would, and report its resolution, size and time step. It fills no f.
+
+    A case that is too large for this machine only gets a warning, since it may be meant for a cluster.
+    """
+    name = chosen_case(case, run_config)
+
+    import psutil
+
+    from vlasiator_py.cases.reading import read_cfg
+    from vlasiator_py.cases.report import format_report
+    from vlasiator_py.cases.survey import survey
+    from vlasiator_py.cases.verdict import refuse_hopeless, remarks
+    from vlasiator_py.simulation.estimate import describe_shortage, estimated_memory
+
+    built, cfg = read_cfg(name, overrides)
+    figures, memory = survey(built), estimated_memory(built)
+    refuse_hopeless(cfg, built, figures)
+    click.echo(f"{cfg.path}: the set-up {cfg['project']}")
+    click.echo(format_report(built, figures, memory))
+    for line in remarks(cfg, built, figures):
+        click.echo(line)
+    if memory.total > (free := psutil.virtual_memory().available):
+        click.echo("warning: " + describe_shortage(built, memory, free, "this machine's memory"))
