@@ -22,6 +22,10 @@ demo: $(call installed,run)
 test: $(call installed,test)
 	$(PYTHON) -m pytest -q -n 2
 
+# Needs a GPU: make gpu-check EXTRAS=mpich,cuda13
+gpu-check: $(call installed,test)
+	$(PYTHON) runs/gpu_check.py
+
 lint: $(call installed,lint)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .

@@ -34,7 +34,7 @@ POISON = 0x7B
 def emulated_backend(timers=None, *, gpu_aware_mpi=False, **options):
     """The CUDA back end in the emulator. The options are those of `Emulator`."""
     device = Emulator(timers or Timers(), **options)
-    return (SanitizedBackend if device.sanitize else CudaBackend)(device, gpu_aware_mpi)
+    return (ExactBackend if device.sanitize else CudaBackend)(device, gpu_aware_mpi)
 
 
 def sanitizer_environment():
@@ -159,7 +159,8 @@ class Emulator(Launcher):
         self.timers.add_device_span(self.timers.path, kernel.name, start, time.perf_counter())
 
 
-class SanitizedBackend(CudaBackend):
+class ExactBackend(CudaBackend):
+    """For the sanitizers: its scratch is always fresh, and of just the size asked for."""
+
     def scratch(self, name, shape, dtype):
-        """Fresh, and of just the size asked for."""
         return self.empty(shape, dtype)

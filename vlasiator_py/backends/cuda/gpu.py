@@ -13,8 +13,8 @@ from vlasiator_py.core.arrays import Array, DeviceArray
 from vlasiator_py.core.errors import InputError
 from vlasiator_py.core.timers import COMPILATION, Timers
 
-OPTIONS = ("-std=c++17",)
-"""For NVRTC. CuPy adds the architecture and -ftz=true."""
+OPTIONS = ("-std=c++17", "--diag-suppress=177")
+"""For NVRTC, which would warn of a header's unused constants. CuPy adds the architecture and -ftz=true."""
 
 _CLOCK_SECONDS = 5.0
 """Events are timed in float32, so the moment from which they count is renewed this often."""

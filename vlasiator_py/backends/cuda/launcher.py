@@ -110,7 +110,7 @@ class Launcher(ABC):
             yield
         except MemoryError:
             raise InputError(
-                f"out of GPU memory: an array of {size / 1e9:.3g} GB is needed, and {self.free_bytes() / 1e9:.3g} GB "
+                f"out of GPU memory: an array of {size / 1e9:.4g} GB is needed, and {self.free_bytes() / 1e9:.4g} GB "
                 f"are free on the {self.description}; use more GPUs, fewer cells or a higher sparsity threshold"
             ) from None
 
