@@ -30,8 +30,8 @@ class UnknownName(InputError, KeyError):
 def unknown(what: str, name: object, known: Iterable[str]) -> UnknownName:
     """The error for a wrong name, with the near ones, or else all."""
     names, text = list(known), str(name).lower()
-    containing = sorted((other for other in names if text in other.lower()), key=len)[:5]
-    near = list(dict.fromkeys(difflib.get_close_matches(text, names, 3, 0.7) + containing))
+    containing = sorted((other for other in names if text.rpartition("/")[2] in other.lower()), key=len)[:5]
+    near = list(dict.fromkeys(difflib.get_close_matches(str(name), names, 3, 0.7) + containing))
     hint = f"did you mean {', '.join(near)}?" if near else f"there are {', '.join(names) or 'none'}"
     return UnknownName(f"no {what} {name!r}; {hint}")
 

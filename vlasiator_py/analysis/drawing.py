@@ -39,20 +39,24 @@ class _ScaledTicks(ticker.Formatter):
         self._size, self._logarithmic = size, logarithmic
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        value = x / self._size
-        if not value or 1e-3 <= abs(value) < 1e6 * (0.01 if self._logarithmic else 1):
-            return self.fix_minus(f"{value:.10g}")
-        mantissa, exponent = f"{value:.9e}".split("e")
-        factor = "" if float(mantissa) == 1 else rf"{float(mantissa):.10g}{{\times}}"
-        return f"${factor}10^{{{int(exponent)}}}$"
+        return self.fix_minus(f"{x / self._size:.10g}")
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         shown = np.divide(values, self._size)
-        if self._logarithmic or len(shown) < 2 or not 1e-3 <= np.abs(shown).max() < 1e6:
+        sizes = np.abs(shown[shown != 0])
+        if not sizes.size or sizes.max() >= 1e6 or (sizes.min() if self._logarithmic else sizes.max()) < 1e-3:
+            return [_scientific(value) for value in shown]
+        if self._logarithmic or len(shown) < 2:
             return [self(value) for value in values]
         tolerance = 1e-3 * np.abs(np.diff(shown)).min()
         digits = next((n for n in range(15) if np.abs(shown.round(n) - shown).max() <= tolerance), 15)
         return [self.fix_minus(f"{value + 0.0:.{digits}f}") for value in shown.round(digits)]
+
+
+def _scientific(value: float) -> str:
+    mantissa, exponent = f"{value:.9e}".split("e")
+    factor = "" if float(mantissa) == 1 else rf"{float(mantissa):.10g}{{\times}}"
+    return f"${factor}10^{{{int(exponent)}}}$" if value else "0"
 
 
 def label_axis(axis: Axis, text: str, units: str) -> None:

@@ -19,7 +19,7 @@ _PREFIX_RANGE = {
     "m": (0, 3),
     "m/s": (0, 3),
     "s": (-9, 0),
-    **dict.fromkeys(("T", "Pa", "V/m", "A/m^2", "K", "J", "C/m^3"), (-18, 18)),
+    **dict.fromkeys(("T", "Pa", "V/m", "A/m^2", "J", "C/m^3"), (-18, 18)),
 }
 _CUSTOMARY = {"1/m^3": ("1/cm^3", 1e6), "rad/m": ("rad/km", 1e-3)}
 
@@ -37,7 +37,7 @@ def plain(text: str) -> str:
 
 
 def typeset(units: str) -> str:
-    """ "s^3/m^6" with raised exponents; nothing for a pure number."""
+    """Units with raised exponents; nothing for a pure number."""
     if units.startswith("1/"):
         base, _, power = units[2:].partition("^")
         units = f"{base}^-{power or 1}"
@@ -48,6 +48,8 @@ def display_unit(units: str, magnitude: float) -> Unit:
     """The customary multiple of an SI unit for values up to `magnitude`."""
     if units in _CUSTOMARY:
         return Unit(typeset(_CUSTOMARY[units][0]), _CUSTOMARY[units][1])
+    if units == "K" and magnitude >= 5e4:
+        return Unit("MK", 1e6)
     if units not in _PREFIX_RANGE or not 0 < magnitude < math.inf:
         return Unit(typeset(units), 1.0)
     lowest, highest = _PREFIX_RANGE[units]

@@ -63,6 +63,7 @@ class Cut(NamedTuple):
 
 def place_along(run: Run, point: Array, but: Sequence[int] = ()) -> list[str]:
     """A point's coordinates on the axes with more than one cell, as parts of a title."""
+    point = np.where(np.abs(point) < 1e-9 * run.grid.spacing, 0, point)
     axes = [axis for axis in extended_axes(run.grid) if axis not in but]
     return [f"${AXES[axis]}$ = {drawing.quantity(point[axis], 'm')}" for axis in axes]
 
@@ -147,7 +148,7 @@ def _draw_field_lines(ax: Axes, cut: Cut, field: Array) -> None:
     if min(field.shape[:2]) < 2 or not field.any():
         return
     first, second = (grid.centres(axis) for axis in cut.axes)
-    halo = [patheffects.withStroke(linewidth=1.5, foreground="white", alpha=0.45)]
+    halo = [patheffects.withStroke(linewidth=1.9, foreground="white", alpha=0.7)]
     view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     if len(extended_axes(grid)) == 3:
         drawn = ax.streamplot(first, second, *field.T, color="black", linewidth=0.6, density=0.8, arrowsize=0.7)

@@ -112,7 +112,7 @@ def _outline_blocks(ax: Axes, vdf: VDF, view: xarray.DataArray) -> None:
     corners = np.unique(indices[:, axes], axis=0)[:, None] + np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
     squares = np.array(mesh.lower)[axes] + corners * width[axes]
     ax.add_collection(
-        PolyCollection(list(squares), facecolors="none", edgecolors="0.55", linewidths=0.4), autolim=False
+        PolyCollection(list(squares), facecolors="none", edgecolors=(0.4, 0.4, 0.4, 0.5), linewidths=0.4), autolim=False
     )
 
 

@@ -64,7 +64,8 @@ def interpolate(catalogue: Catalogue, name: str, snapshots: Sequence[int], point
     """
     grid, description = catalogue.grid, catalogue.describe(name)
     position = ((points - grid.lower) / grid.spacing)[:, None] - np.where(description.on_lower_side(), 0, 0.5)
-    position = np.round(position, 10)  # a point on a stored place takes nothing from a neighbour, which may be NaN
+    # Rounded, so that a point on a stored place takes nothing from a neighbour, which may be NaN.
+    position = np.where(np.array(grid.shape) > 1, np.round(position, 10), 0)
     below, above = np.floor(position).astype(np.int64), np.ceil(position).astype(np.int64)
     pairs = [wrapped(grid, axis, np.stack([below[..., axis], above[..., axis]])) for axis in range(3)]
     box = Box(catalogue, snapshots, [np.unique(pair) for pair in pairs])
