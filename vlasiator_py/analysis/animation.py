@@ -23,7 +23,7 @@ MAX_GIF_FRAMES = 1000
 
 
 def animate(
-    run: Run, path: str | os.PathLike[str], draw: Callable[..., Axes], *arguments: Any, fps: float = 10, **options: Any
+    run: Run, path: str | os.PathLike[str], draw: Callable[..., Axes], *arguments: Any, fps: int = 10, **options: Any
 ) -> None:
     """Write draw(snapshot, *arguments, **options) of every snapshot to a .gif file, or with ffmpeg to an .mp4 file.
 
@@ -43,7 +43,7 @@ def animate(
     if options.get("limits") is None and np.isfinite(shown).all():
         options["limits"] = _common_limits(shown, is_map, is_distribution=draw in (plot_vdf, plot_phase_space))
     try:
-        with writer.saving(figure, path, dpi=100):
+        with writer.saving(figure, Path(path), dpi=100):
             for snapshot in run:
                 frame(snapshot).set(xlim=across, **{"ylim": up} if is_map else {})
                 writer.grab_frame()
@@ -51,7 +51,7 @@ def animate(
         raise StoreError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _writer(path: Path, frames: int, fps: float) -> animation.AbstractMovieWriter:
+def _writer(path: Path, frames: int, fps: int) -> animation.AbstractMovieWriter:
     kind = FILMS.get(path.suffix.lower(), "")
     require(kind, f"an animation is a .gif or an .mp4 file, not {path.name}")
     require(path.parent.is_dir(), f"there is no folder {path.parent}")
@@ -71,7 +71,7 @@ def _ranges(ax: Axes) -> Array:
         shown = (values.min(), values.max()) if values.size else (np.nan, np.nan)
     else:
         mesh = ax.collections[0]
-        values = np.ma.masked_invalid(mesh.get_array()).compressed()
+        values = np.ma.masked_invalid(np.ma.array(mesh.get_array())).compressed()
         values = values[values > 0] if isinstance(mesh.norm, colors.LogNorm) else values
         # A frame's own colour limits say whether it diverges; those of a uniform frame are arbitrary.
         uniform = values.size and drawing.widened(values.min(), values.max()) != (values.min(), values.max())

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +89,7 @@ class Box:
     """
 
     def __init__(
-        self, catalogue: Catalogue, snapshots: Sequence[int], indices: Sequence[Array | None] = (None, None, None)
+        self, catalogue: Catalogue, snapshots: Sequence[int] | Array, indices: Sequence[Array | None] = (None, None, None)
     ) -> None:
         self.catalogue, self.snapshots = catalogue, np.asarray(snapshots)
         self.dataset, self.grid, self.species = catalogue
@@ -115,12 +116,12 @@ class Box:
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = DERIVED[table_key(name)].compute(Scope(self, name.rpartition("/")[0]))
         except UnknownName as error:
-            missing = error.args[-1] if len(error.args) > 1 else "a variable"
+            missing = error.args[-1]
             raise UnknownName(f"{name} needs {missing}, which this output does not hold", missing) from None
         return np.where(np.isinf(values), np.nan, values)
 
     def needed(self, name: str) -> Array:
-        """A variable that a derived one depends on."""
+        """A variable that a derived one depends on. If it is missing, its name is the error's last argument."""
         if name not in self.dataset and name not in self.catalogue.derived():
             raise UnknownName(f"no variable {name!r}", name)
         return self[name]
@@ -171,13 +172,14 @@ class Box:
         return labelled(name, self.catalogue.describe(name), values, ("time", *AXES), coordinates)
 
 
-class Scope(NamedTuple):
+@dataclass(frozen=True)
+class Scope:
     """A Box as a derived variable sees it: "vg_rho" is the density of the species `name`, or with "" of all."""
 
     box: Box
     name: str
 
-    def __getitem__(self, name: str) -> Array:  # type: ignore[override]
+    def __getitem__(self, name: str) -> Array:
         own = self.name and (f"P/{name}" in GRID_VARIABLES or f"P/{name}" in DERIVED)
         values = self.box.needed(f"{self.name}/{name}" if own else name)
         return values.astype(float, copy=False)

@@ -89,8 +89,7 @@ def diff(a: Run | Snapshot, b: Run | Snapshot, *, rtol: float = 0.0, variables: 
 
 def _same_box(a: SpatialGrid | VelocityMesh, b: SpatialGrid | VelocityMesh) -> bool:
     """VLSV gives the corners only to rounding."""
-    corners = [np.array([box.lower, box.upper]) for box in (a, b)]
-    close = np.allclose(*corners, rtol=1e-12, atol=1e-9 * a.spacing.min())
+    close = np.allclose([a.lower, a.upper], [b.lower, b.upper], rtol=1e-12, atol=1e-9 * a.spacing.min())
     return close and np.allclose(a.spacing, b.spacing, rtol=1e-9, atol=0)
 
 
@@ -202,10 +201,10 @@ def _compare_distributions(a: Snapshot, b: Snapshot, species: str, tally: _Tally
     if not _same_box(*meshes):
         result.mismatches.append(f"the velocity meshes of {species} differ: {meshes[0]} and {meshes[1]}")
         return
-    saved = [one.run._source.saved_cells(one._index, species) for one in (a, b)]
-    if not np.array_equal(*saved):
+    in_a, in_b = (one.run._source.saved_cells(one._index, species) for one in (a, b))
+    if not np.array_equal(in_a, in_b):
         result.notes.append(f"{species}/vdf is compared only in the cells where both have saved it")
-    for cell_id in np.intersect1d(*saved).tolist():
+    for cell_id in np.intersect1d(in_a, in_b).tolist():
         vdfs = [VDF(meshes[0], *one.run._source.read_blocks(one._index, species, cell_id)) for one in (a, b)]
         ids = np.union1d(vdfs[0].block_ids, vdfs[1].block_ids)
         values = np.zeros((2, len(ids), *BLOCK_SHAPE), np.float32)

@@ -42,7 +42,7 @@ def plot_history(run: Run, quantity: str = "energy", *, ax: Axes | None = None) 
 
 def _mass(totals: xarray.Dataset, species: list[str]) -> tuple[dict[str, Array], str]:
     """Each species' change, its causes with the sign of their effect, and what they leave unexplained."""
-    lines = {}
+    lines: dict[str, Array] = {}
     for name in species:
         mass, has_ledger = totals[f"{name}/mass"].values, f"{name}/mass_initial" in totals
         initial = totals[f"{name}/mass_initial"].values[0] if has_ledger else mass[0]

@@ -148,10 +148,10 @@ def _draw_field_lines(ax: Axes, cut: Cut, field: Array) -> None:
     if min(field.shape[:2]) < 2 or not field.any():
         return
     first, second = (grid.centres(axis) for axis in cut.axes)
-    halo = [patheffects.withStroke(linewidth=1.9, foreground="white", alpha=0.7)]
+    halo: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.9, foreground="white", alpha=0.7)]
     view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     if len(extended_axes(grid)) == 3:
-        drawn = ax.streamplot(first, second, *field.T, color="black", linewidth=0.6, density=0.8, arrowsize=0.7)
+        drawn = ax.streamplot(first, second, field.T[0], field.T[1], color="black", linewidth=0.6, density=0.8, arrowsize=0.7)
         drawn.lines.set_path_effects(halo)
     else:
         flux = flux_function(field, grid.spacing[cut.axes])

@@ -1,6 +1,8 @@
 """Pictures of a variable through a run: at a point, along a line, and as a spectrum of waves."""
 
 import contextlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -137,8 +139,10 @@ def _add_plasma_units(ax: Axes, run: Run, box: Box) -> None:
     species = next(iter(run.species), "proton")
     length, period = (float(np.median(box[f"{species}/{name}"])) for name in ("vg_di", "vg_gyroperiod"))
     if length > 0:
-        ax.secondary_xaxis("top", functions=(lambda k: k * length, lambda k: k / length)).set_xlabel("$k d_i$")
+        ax.secondary_xaxis("top", functions=_scaling(length)).set_xlabel("$k d_i$")
     if period > 0:
-        gyro = 2 * np.pi / period
-        right = ax.secondary_yaxis("right", functions=(lambda w: w / gyro, lambda w: w * gyro))
-        right.set_ylabel(r"$\omega/\Omega_c$")
+        ax.secondary_yaxis("right", functions=_scaling(period / (2 * np.pi))).set_ylabel(r"$\omega/\Omega_c$")
+
+
+def _scaling(factor: float) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    return lambda value: value * factor, lambda value: value / factor

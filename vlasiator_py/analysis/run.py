@@ -59,7 +59,7 @@ class Run:
 
     def __init__(self, path: Path, reader: "StoreReader | VlsvReader", stream: str) -> None:
         self._reader = reader
-        self._source: Source = reader.source(stream)
+        self._source = cast(Source, reader.source(stream))
         self._catalogue = Catalogue(self._source.dataset(), self._source.grid, self._source.species)
         self.path, self.stream, self.streams = path, stream, tuple(reader.streams)
         self.grid: SpatialGrid = self._source.grid
