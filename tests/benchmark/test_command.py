@@ -77,7 +77,10 @@ def test_bad_options(arguments, message):
 
 @pytest.mark.parametrize(
     ("source", "error", "message"),
-    [("raise SystemExit('no such key')", vp.RunError, "status 1:\nno such key"), ("", vp.InputError, "no phiprof_0")],
+    [
+        ("raise SystemExit('no such key')", vp.RunError, "status 1:\nno such key"),
+        ("print('bailing out')", vp.InputError, "no phiprof_0.*\nbailing out"),
+    ],
 )
 def test_a_peer_that_fails(tmp_path, source, error, message):
     with pytest.raises(error, match=message):

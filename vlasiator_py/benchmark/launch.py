@@ -47,12 +47,12 @@ def run_vlasiator(binary: Path, workload: Workload, threads: int = 1, ranks: int
         folder = Path(name)
         launcher = _launcher(ranks, *os.get_exec_path(), _OUR_FOLDER)
         command = [*launcher, str(binary.absolute()), "--run_config", str(workload.write_cfg(folder))]
-        peak_bytes = _run_for_peak_bytes(command, folder, environment)
+        peak_bytes, tail = _run_and_watch(command, folder, environment)
         profiles = [path.read_text(errors="replace") for path in folder.glob("phiprof_*.txt")]
     try:
         profile = read_profiles(profiles)
     except InputError as error:
-        raise InputError(f"{binary}: {error}") from None
+        raise InputError(f"{binary}: {error}\n{tail}".strip()) from None
     require(
         profile.ranks == ranks,
         f"{binary} ran on {profile.ranks} rank(s), not {ranks}: put the mpirun of its MPI library first on the PATH",
@@ -76,8 +76,8 @@ def _launcher(ranks: int, *folders: str) -> list[str]:
     return [str(Path(str(mpirun)).absolute()), "-n", str(ranks)]
 
 
-def _run_for_peak_bytes(command: list[str], folder: Path, environment: Mapping[str, str]) -> int:
-    """The peak resident size of the command's largest process."""
+def _run_and_watch(command: list[str], folder: Path, environment: Mapping[str, str]) -> tuple[int, str]:
+    """The peak resident size of the command's largest process, and the end of what it printed."""
     log = folder / "output.txt"
     with log.open("wb") as output:
         try:
@@ -91,7 +91,7 @@ def _run_for_peak_bytes(command: list[str], folder: Path, environment: Mapping[s
             process.returncode = os.waitstatus_to_exitcode(status)
         finally:
             process.terminate()
+    tail = log.read_text(errors="replace")[-_TAIL:].strip()
     if process.returncode:
-        tail = log.read_text(errors="replace")[-_TAIL:].strip()
         raise RunError(f"Vlasiator ended with status {process.returncode}:\n{tail}")
-    return RSS_UNIT * usage.ru_maxrss
+    return RSS_UNIT * usage.ru_maxrss, tail
