@@ -81,3 +81,9 @@ def test_a_missing_input_is_named(tmp_path):
     run = synthetic.write(tmp_path / "a", 2, change=lambda record: record.rows.pop("proton/vg_ptensor_offdiagonal"))
     with pytest.raises(vp.InputError, match="vg_t_parallel needs proton/vg_ptensor_offdiagonal"):
         run[0]["vg_t_parallel"]
+
+
+def test_pieces_give_the_same_values_as_the_whole(cube, monkeypatch):
+    whole = cube["vg_j"]
+    monkeypatch.setattr("vlasiator_py.analysis.cells.PIECE_CELLS", 1200)
+    assert cube["vg_j"].identical(whole)

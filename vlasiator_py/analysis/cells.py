@@ -9,7 +9,7 @@ import numpy as np
 import xarray
 
 from vlasiator_py.analysis.derived import DERIVED
-from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.arrays import Array, bounded_pieces
 from vlasiator_py.core.errors import InputError
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.species import Species
@@ -17,6 +17,7 @@ from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.storage.variables import GRID_VARIABLES, table_key
 
 CENTRED = "cell centre"
+PIECE_CELLS = 2**18
 _ON_LOWER_SIDE = {"lower faces": np.eye(3, dtype=bool), "lower edges": ~np.eye(3, dtype=bool)}  # [component, axis]
 _USUAL_ORDER = {frozenset(entry.components): entry.components for entry in GRID_VARIABLES.values()}
 
@@ -89,7 +90,10 @@ class Box:
     """
 
     def __init__(
-        self, catalogue: Catalogue, snapshots: Sequence[int] | Array, indices: Sequence[Array | None] = (None, None, None)
+        self,
+        catalogue: Catalogue,
+        snapshots: Sequence[int] | Array,
+        indices: Sequence[Array | None] = (None, None, None),
     ) -> None:
         self.catalogue, self.snapshots = catalogue, np.asarray(snapshots)
         self.dataset, self.grid, self.species = catalogue
@@ -164,12 +168,17 @@ class Box:
             components.append(values)
         return np.stack(components, axis=-1)
 
-    def labelled(self, name: str, values: Array) -> xarray.DataArray:
-        """Values of this box with their coordinates and units."""
-        coordinates: dict[str, Any] = time_coordinates(self.dataset, self.snapshots)
-        for axis, label in enumerate(AXES):
-            coordinates[label] = (label, self.grid.centres(axis)[self.indices[axis]], {"units": "m"})
-        return labelled(name, self.catalogue.describe(name), values, ("time", *AXES), coordinates)
+
+def derived_everywhere(catalogue: Catalogue, name: str, snapshots: Array) -> xarray.DataArray:
+    """A derived variable on the whole grid, computed a piece at a time so that its inputs take little memory."""
+    grid, description = catalogue.grid, catalogue.describe(name)
+    values = np.empty((len(snapshots), *grid.shape, *[len(description.components)] * bool(description.components)))
+    for times in bounded_pieces(np.full(len(snapshots), grid.size), PIECE_CELLS):
+        for slab in bounded_pieces(np.full(grid.shape[0], grid.size // grid.shape[0]), PIECE_CELLS):
+            values[times, slab] = Box(catalogue, snapshots[times], (np.arange(slab.start, slab.stop), None, None))[name]
+    coordinates = time_coordinates(catalogue.dataset, snapshots)
+    coordinates |= {label: (label, grid.centres(axis), {"units": "m"}) for axis, label in enumerate(AXES)}
+    return labelled(name, description, values, ("time", *AXES), coordinates)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,12 @@ from vlasiator_py.core.errors import StoreError, require
 from vlasiator_py.storage.variables import TOTALS, table_key
 
 DOTS_PER_INCH = 130
-_KINDS: dict[str, Callable[..., Axes]] = {"snapshot": plot, "series": plot_series, "spacetime": plot_spacetime, "spectrum": plot_spectrum}
+_KINDS: dict[str, Callable[..., Axes]] = {
+    "snapshot": plot,
+    "series": plot_series,
+    "spacetime": plot_spacetime,
+    "spectrum": plot_spectrum,
+}
 _OF_ONE_SNAPSHOT = (plot, plot_vdf, plot_phase_space)
 
 

@@ -151,7 +151,9 @@ def _draw_field_lines(ax: Axes, cut: Cut, field: Array) -> None:
     halo: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.9, foreground="white", alpha=0.7)]
     view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     if len(extended_axes(grid)) == 3:
-        drawn = ax.streamplot(first, second, field.T[0], field.T[1], color="black", linewidth=0.6, density=0.8, arrowsize=0.7)
+        drawn = ax.streamplot(
+            first, second, field.T[0], field.T[1], color="black", linewidth=0.6, density=0.8, arrowsize=0.7
+        )
         drawn.lines.set_path_effects(halo)
     else:
         flux = flux_function(field, grid.spacing[cut.axes])

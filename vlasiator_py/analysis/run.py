@@ -11,7 +11,7 @@ import numpy as np
 import xarray
 from numpy.typing import ArrayLike
 
-from vlasiator_py.analysis.cells import CENTRED, Box, Catalogue, labelled, time_coordinates, unknown
+from vlasiator_py.analysis.cells import CENTRED, Catalogue, derived_everywhere, labelled, time_coordinates, unknown
 from vlasiator_py.analysis.sampling import as_point, centre_of, extended_axes, interpolate, nearest
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import InputError, require
@@ -99,8 +99,7 @@ class Run:
                 return stored
             labels = list(stored.attrs["components"])
             return stored.swap_dims({stored.dims[-1]: "component"}).assign_coords(component=labels)
-        box = Box(self._catalogue, range(len(self))[snapshots])
-        return box.labelled(name, box[name])
+        return derived_everywhere(self._catalogue, name, np.arange(len(self))[snapshots])
 
     @property
     def dataset(self) -> xarray.Dataset:
