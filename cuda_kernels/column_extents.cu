@@ -4,7 +4,7 @@
 // What the host needs to know of a cell's targets.
 struct Reach {
     Box box;
-    int blocks, sets, at_wall;
+    int blocks, at_wall;
 };
 
 // The blocks that the 16 lines of a set reach, which may lie outside the mesh.
@@ -16,9 +16,8 @@ INLINE Extent reached_by(const Set& set, const Column* columns, const Map& map) 
     return {(int)floor(0.25 * map.image(first.k, least)), (int)ceil(0.25 * map.image(last.k + last.length, most)), 0};
 }
 
-// `extents` lies as the sets do.
 KERNEL(TEAM)
-column_extents(Columns in, Mesh mesh, int axis, const double* rows, int margin, Extent* extents, Reach* reach) {
+column_extents(Columns in, Mesh mesh, int axis, const double* rows, int margin, Targets out, Reach* reach) {
     const int cell = blockIdx.x, sets = in.totals[cell].sets, length = place_of(mesh.blocks, axis).k;
     const int64 start = in.sets_start[cell];
     const Map map(rows, cell, axis);
@@ -38,9 +37,13 @@ column_extents(Columns in, Mesh mesh, int axis, const double* rows, int margin, 
                 bounds.add(index_of({set.p, set.q, extent.first}, axis), index_of({set.p, set.q, extent.end - 1}, axis));
         }
         extent.slot = exclusive_scan(extent.end - extent.first, blocks);
-        if (index < sets) extents[start + index] = extent;
+        if (index < sets) out.extents[start + index] = extent;
     }
     at_wall = __syncthreads_or(at_wall);
     enclose(bounds, reach[cell].box);
-    if (threadIdx.x == 0) reach[cell].blocks = blocks, reach[cell].sets = sets, reach[cell].at_wall = at_wall;
+    if (threadIdx.x == 0) {
+        reach[cell].blocks = out.count[cell] = blocks;
+        reach[cell].at_wall = at_wall;
+        out.start[cell] = atomicAdd(out.taken, (uint64)blocks);
+    }
 }

@@ -17,11 +17,13 @@ constexpr unsigned WHOLE_CELL = 1u << 30;
 struct Remap {
     Blocks source;
     Columns columns;
-    const Extent* extents;
-    const double* rows;
     Mesh mesh;
     int axis;
-    Blocks target;  // its ids start as NO_BLOCK
+    const double* rows;
+    Targets targets;
+    float* values;
+    unsigned* ids;  // they start as NO_BLOCK
+    uint64 capacity;  // in blocks; if the targets do not fit, nothing is done
     float least;  // a target block is given its id if one of its values is at least this large
     uint64* wall_accounts;
     int parts;
@@ -78,8 +80,8 @@ struct TargetLine {
           cell(cell),
           first(extent.first),
           blocks(extent.end - extent.first),
-          line(job.target.values + (job.target.lists.start[cell] + extent.slot) * BLOCK_SIZE, job.axis, lane),
-          ids(job.target.lists.ids + job.target.lists.start[cell] + extent.slot),
+          line(job.values + (job.targets.start[cell] + extent.slot) * BLOCK_SIZE, job.axis, lane),
+          ids(job.ids + job.targets.start[cell] + extent.slot),
           first_id(id_of(index_of({set.p, set.q, first}, job.axis), job.mesh)),
           id_step(id_of(index_of({0, 0, 1}, job.axis), job.mesh)),
           ring(reinterpret_cast<char*>(ring)) {}
@@ -190,12 +192,13 @@ INLINE void remap_columns(const Remap& job) {
     constexpr int GROUPS = REMAP_TEAM / LANES;
     __shared__ float ring[RING * REMAP_TEAM];
     const int cell = blockIdx.x / job.parts, lane = threadIdx.x % LANES;
+    if (*job.targets.taken > job.capacity) return;
     int index = blockIdx.x % job.parts * GROUPS + threadIdx.x / LANES;
     for (; index < job.columns.totals[cell].sets; index += job.parts * GROUPS) {
         const int64 at = job.columns.sets_start[cell] + index;
         const Set set = job.columns.sets[at];
         SourceLine source(job, cell, set, lane);
-        TargetLine target(job, cell, set, job.extents[at], lane, ring);
+        TargetLine target(job, cell, set, job.targets.extents[at], lane, ring);
         const Map map(job.rows, cell, job.axis);
         if (map.spoiled || source.first == source.end) {
             target.fill(0, target.blocks, map.spoiled ? __int_as_float(0x7fc00000) : 0.0f);

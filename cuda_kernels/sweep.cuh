@@ -78,6 +78,14 @@ struct Extent {
     int first, end, slot;
 };
 
+// Where a sweep's result goes. The cells take their slots in the order in which they come, which changes no value.
+struct Targets {
+    Extent* extents;  // as the sets lie
+    int64* start;
+    int* count;
+    uint64* taken;  // starts as zero
+};
+
 // One cell's sweep, in velocity cells: the coordinate along the axis is multiplied by `slope`, and each line is shifted.
 struct Map {
     double slope, by_p, by_q, offset;

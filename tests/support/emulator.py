@@ -150,8 +150,10 @@ class Emulator(Launcher):
         assert (source.shape, source.dtype) == (target.shape, target.dtype)
         target[...] = source
 
-    def _wait(self):
-        pass
+    def _queue_copies(self, pairs):
+        """The data arrives only with the wait, so that reading it too soon shows."""
+        taken = [(source.copy(), target) for source, target in pairs]
+        return lambda: [self._copy(source, target) for source, target in taken]
 
     def _run(self, kernel, teams, parameters):
         library, start = kernel_library(self.sanitize), time.perf_counter()
@@ -164,3 +166,7 @@ class ExactBackend(CudaBackend):
 
     def scratch(self, name, shape, dtype):
         return self.empty(shape, dtype)
+
+    def scratch_bytes(self, name):
+        """Enough for some sweeps, and not for others."""
+        return 300_000

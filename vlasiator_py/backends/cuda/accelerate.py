@@ -7,11 +7,11 @@ import numpy as np
 from vlasiator_py.backends.cuda.ledger import close_accounts, open_accounts
 from vlasiator_py.backends.cuda.pool import CudaPool
 from vlasiator_py.backends.cuda.structs import Blocks, Lists, blocks_of, comparable, volumes_of
-from vlasiator_py.backends.cuda.sweep import Chunk, Sweep, column_extents, find_columns, remap_columns
+from vlasiator_py.backends.cuda.sweep import Chunk, Sweep, find_columns, lines_of, take_space
 from vlasiator_py.backends.cuda.velocity_bounds import bounding_boxes
 from vlasiator_py.backends.interface import NEGLIGIBLE, AccelerationLosses, Sweeps
 from vlasiator_py.backends.stages import Reconstruction
-from vlasiator_py.core.arrays import Array, DeviceArray, bounded_pieces
+from vlasiator_py.core.arrays import Array, DeviceArray, bounded_pieces, offsets_of
 from vlasiator_py.mesh.distribution import Distribution
 
 # Scratch for each block, which swells in two buffers, and for each place in the probe, which grows too.
@@ -38,7 +38,7 @@ class Acceleration:
         subcycles = np.diff(self.sweeps.offsets)
         for subcycle in range(subcycles.max(initial=0)):
             cells = np.flatnonzero((subcycles > subcycle) & (f.count > 0))
-            boxes = bounding_boxes(self.backend, blocks_of(f, cells).lists, f.species.mesh)
+            boxes = bounding_boxes(self.backend, f).take(cells, axis=0)
             sizes = _BYTES_PER_BLOCK * f.count[cells].astype(np.int64) + _BYTES_PER_PLACE * volumes_of(boxes)
             for piece in bounded_pieces(sizes, self.backend.scratch_budget):
                 self._subcycle(cells[piece], boxes[piece], subcycle)
@@ -46,33 +46,47 @@ class Acceleration:
         return AccelerationLosses(self._dropped, self._wall, self._wall_axis)
 
     def _subcycle(self, cells: Array, boxes: Array, subcycle: int) -> None:
-        backend, f, mesh = self.backend, self.f, self.f.species.mesh
-        values, (ids, start, counts) = blocks_of(f, cells)
-        chunk = Chunk(Blocks(values, Lists(ids, *backend.device.upload_tables(start, counts))), counts, boxes)
-        del values, ids  # if the pool has to grow, the old one must be free to go
-        accounts = open_accounts(backend, len(cells))
+        chunk, accounts = self._take_from_pool(cells, boxes), open_accounts(self.backend, len(cells))
+        first_rows = 3 * (self.sweeps.offsets[cells] + subcycle)
         for turn, axis in enumerate(self.sweeps.order):
-            columns = find_columns(backend, chunk, mesh, axis)
-            rows = np.asarray(self.sweeps.rows[self.sweeps.offsets[cells] + subcycle, turn], np.float64)
-            sweep = Sweep(mesh, axis, *backend.device.upload_tables(rows))
-            reach = column_extents(backend, columns, sweep, self.wall_margin)
-            least = comparable(NEGLIGIBLE * f.species.threshold if turn == 2 else 0.0)
-            scratch = f"sweep {turn % 2}"
-            chunk = remap_columns(
-                backend, chunk.blocks, columns, reach, sweep, self.reconstruction, least, accounts, scratch
-            )
-            touching = cells[reach.at_wall]
-            self._wall_axis[touching] = np.minimum(self._wall_axis[touching], axis)
+            columns = find_columns(self.backend, chunk, self.f.species.mesh, axis)
+            rows = np.asarray(self.sweeps.rows, np.float64).reshape(-1, 4).take(first_rows + turn, axis=0)
+            sweep = Sweep(self.backend, columns, self.f.species.mesh, axis, *self.backend.device.upload_tables(rows))
+            chunk, at_wall = self._remap(chunk, sweep, turn, accounts)
+            self._wall_axis[cells[at_wall]] = np.minimum(self._wall_axis[cells[at_wall]], axis)
         self._return_to_pool(cells, chunk, accounts)
+
+    def _take_from_pool(self, cells: Array, boxes: Array) -> Chunk:
+        values, (ids, start, counts) = blocks_of(self.f, cells)
+        *tables, packed_start = self.backend.device.upload_tables(start, counts, offsets_of(counts))
+        return Chunk(Blocks(values, Lists(ids, *tables)), packed_start, counts, boxes)
+
+    def _remap(self, chunk: Chunk, sweep: Sweep, turn: int, accounts: DeviceArray) -> tuple[Chunk, Array]:
+        """The remap starts in the scratch at hand, so that the GPU need not wait for the host to learn the size of
+        the result. If that is larger, the remap does nothing, and starts again."""
+        targets, wait = sweep.column_extents(self.wall_margin)
+        sets = np.minimum(lines_of(chunk.boxes, sweep.axis), chunk.counts) // 2
+        least = comparable(NEGLIGIBLE * self.f.species.threshold if turn == 2 else 0.0)
+
+        def remap(blocks: int | None = None) -> Blocks:
+            space = take_space(self.backend, f"sweep {turn % 2}", blocks)
+            return sweep.remap_columns(self.reconstruction, chunk.blocks, sets, targets, space, least, accounts)
+
+        result, reach = remap(), wait()
+        if reach.counts.sum() > len(result.values):
+            del result  # so that the old scratch can go before the new comes
+            result = remap(int(reach.counts.sum()))
+        return Chunk(result, targets.start, reach.counts, reach.boxes), reach.at_wall
 
     def _return_to_pool(self, cells: Array, chunk: Chunk, accounts: DeviceArray) -> None:
         backend = self.backend
-        dropped = backend.empty(len(cells), np.float64)
-        backend.launch("sum_dropped", len(cells), chunk.blocks, dropped)
-        wall = close_accounts(backend, accounts)
         # Along x, column order is id order.
         columns = find_columns(backend, chunk, self.f.species.mesh, axis=0)
-        totals, dropped, wall = backend.device.download(columns.totals, dropped, wall)
-        backend.replace_cells(self.f, cells, chunk.blocks, totals[:, 2], columns.slots)
+        wait_for_totals = backend.device.start_download(columns.totals)
+        dropped = backend.empty(len(cells), np.float64)
+        backend.launch("sum_dropped", len(cells), chunk.blocks, dropped)
+        wait_for_losses = backend.device.start_download(dropped, close_accounts(backend, accounts))
+        backend.replace_cells(self.f, cells, chunk.blocks, wait_for_totals()[0][:, 2], columns.slots)
+        dropped, wall = wait_for_losses()
         self._dropped[cells] += dropped
         self._wall[cells] += wall

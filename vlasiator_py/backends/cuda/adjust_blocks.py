@@ -39,7 +39,7 @@ def _list_content(backend: CudaPool, f: Distribution, cells: Array | slice, extr
 def find_content(backend: CudaPool, f: Distribution, cells: Array) -> BlockLists:
     """See `Backend.find_content`."""
     found, _ = _list_content(backend, f, cells, np.zeros(0, np.int32))
-    counts = backend.to_host(found.counts)
+    counts = backend.fetch(found.counts)
     start = offsets_of(counts)
     ids = backend.scratch("packed content", (int(start[-1]),), np.uint32)
     backend.launch("copy_ids", len(counts), found, Lists(ids, start, counts))
@@ -67,7 +67,7 @@ def _rewrite(
     dropped: DeviceArray,
     moments: list[DeviceArray],
 ) -> None:
-    """Leave just the marked blocks in these cells."""
+    """Leave just the marked blocks in these cells, whose hashes are then out of date."""
     mesh, start = mesh_of(f.species.mesh), offsets_of(counts)
     total = int(start[-1])
     kept = Lists(backend.scratch("kept", (total,), np.uint32), *backend.device.upload_tables(start, counts))
@@ -76,7 +76,6 @@ def _rewrite(
     backend.set_counts(f, cells, counts)
     out = moments_of(f.species, moments, cells)
     backend.launch("adjust_blocks", len(counts), blocks_of(f, cells), mesh, kept, sources, out)
-    backend.rebuild_hash(f, cells)
 
 
 def adjust(backend: CudaPool, f: Distribution, neighbours: Array, remote: BlockLists) -> tuple[Array, Moments]:
@@ -86,7 +85,7 @@ def adjust(backend: CudaPool, f: Distribution, neighbours: Array, remote: BlockL
         content = _gather_content(backend, f, neighbours, remote)
         found = backend.empty((cells, BOX_WIDTH), np.int32)
         backend.launch("kept_boxes", teams_for(cells), content, mesh, cells, found)
-        boxes = backend.to_host(found)
+        boxes = backend.fetch(found)
     else:
         content, boxes = None, whole_boxes(f.species.mesh, cells)
     dropped, moments = backend.empty(cells, np.float64), empty_moments(backend, cells)
@@ -96,7 +95,10 @@ def adjust(backend: CudaPool, f: Distribution, neighbours: Array, remote: BlockL
         else:
             found = backend.empty(len(marks.boxes), np.int32)
             backend.launch("mark_kept", len(found), content, piece.start, mesh, marks, found)
-            counts = backend.to_host(found)
+            counts = backend.fetch(found)
         _rewrite(backend, f, piece, marks, counts, dropped, moments)
-    losses, *arrays = backend.device.download(dropped, *moments)
+    wait = backend.device.start_download(dropped, *moments)
+    backend.rebuild_hash(f)
+    backend.known_boxes[f] = boxes
+    losses, *arrays = wait()
     return losses, Moments(*arrays)

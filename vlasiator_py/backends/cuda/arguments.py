@@ -10,6 +10,7 @@ import numpy as np
 from vlasiator_py.backends.cuda.sources import Declaration, Kernel, fields
 
 _CODES = {"char": "b", "int": "i", "unsigned": "I", "int64": "q", "uint64": "Q", "float": "f", "double": "d"}
+_INTEGERS, _REALS = (int, np.integer), (int, float, np.integer, np.floating)
 
 
 class Leaf(NamedTuple):
@@ -22,11 +23,20 @@ class Leaf(NamedTuple):
     width: int  # for a pointer to structs, the numbers in one, which make the array's last axis; else 0
 
 
-class Layout(NamedTuple):
-    """A kernel's leaves, and for each parameter its packing and its part of the leaves."""
+class Shape(NamedTuple):
+    """How the tuple of a kernel's arguments, or of a struct's fields, is nested."""
 
+    usage: str
+    parts: tuple["Shape | None", ...]  # None for a leaf
+
+
+class Layout(NamedTuple):
+    """A kernel's parameters."""
+
+    shape: Shape
     leaves: tuple[Leaf, ...]
-    parameters: tuple[tuple[struct.Struct, slice], ...]
+    pointers: tuple[int, ...]  # among the leaves
+    parameters: tuple[tuple[struct.Struct, slice], ...]  # the packing of each, and its part of the leaves
 
 
 def _is_struct(declaration: Declaration) -> bool:
@@ -54,6 +64,11 @@ def _format(declaration: Declaration) -> str:
     return padding + inner + padding
 
 
+def _shape(owner: str, declarations: tuple[Declaration, ...]) -> Shape:
+    parts = (_shape(part.type, fields(part.type)) if _is_struct(part) else None for part in declarations)
+    return Shape(f"{owner} takes ({', '.join(part.name for part in declarations)})", tuple(parts))
+
+
 @functools.cache
 def layout_of(kernel: Kernel) -> Layout:
     """How the arguments of `kernel` are checked and packed."""
@@ -63,24 +78,25 @@ def layout_of(kernel: Kernel) -> Layout:
         first = len(leaves)
         leaves += _leaves(parameter, f"{kernel.name}: {parameter.name}")
         parameters.append((struct.Struct(_format(parameter)), slice(first, len(leaves))))
-    return Layout(tuple(leaves), tuple(parameters))
+    pointers = tuple(index for index, leaf in enumerate(leaves) if leaf.pointer)
+    return Layout(_shape(kernel.name, kernel.parameters), tuple(leaves), pointers, tuple(parameters))
 
 
-def flatten(owner: str, declarations: tuple[Declaration, ...], values: Any, into: list[Any]) -> None:
+def flatten(shape: Shape, values: Any, into: list[Any]) -> None:
     """Append the numbers and arrays of `values`, in which a struct is a tuple of its fields."""
-    if not isinstance(values, tuple) or len(values) != len(declarations):
-        raise TypeError(f"{owner} takes ({', '.join(declaration.name for declaration in declarations)})")
-    for declaration, value in zip(declarations, values, strict=True):
-        if _is_struct(declaration):
-            flatten(declaration.type, fields(declaration.type), value, into)
-        else:
+    if not isinstance(values, tuple) or len(values) != len(shape.parts):
+        raise TypeError(shape.usage)
+    for part, value in zip(shape.parts, values, strict=True):
+        if part is None:
             into.append(value)
+        else:
+            flatten(part, value, into)
 
 
 def check(leaf: Leaf, value: Any) -> None:
     """Raise a TypeError unless `value` suits `leaf`. None is a null pointer, for what is only read."""
     if not leaf.pointer:
-        if not isinstance(value, int | np.integer if leaf.dtype.kind != "f" else int | float | np.number):
+        if not isinstance(value, _REALS if leaf.dtype.kind == "f" else _INTEGERS):
             raise TypeError(f"{leaf.label} is a number of type {leaf.dtype}, not {value!r}")
     elif value is None and leaf.constant:
         return

@@ -1,5 +1,7 @@
 """The CUDA back end."""
 
+from collections.abc import Callable
+
 from vlasiator_py.backends.cuda import adjust_blocks, fill_maxwellians, moments, translate, velocity_bounds
 from vlasiator_py.backends.cuda.accelerate import Acceleration
 from vlasiator_py.backends.cuda.gpu import open_gpu
@@ -53,13 +55,21 @@ class CudaBackend(CudaPool):
     def adjust(self, f: Distribution, neighbours: Array, remote: BlockLists) -> tuple[Array, Moments]:
         return adjust_blocks.adjust(self, f, neighbours, remote)
 
+    def start_moments(self, f: Distribution) -> Callable[[], Moments]:
+        return moments.start_moments(self, f)
+
     def moments(self, f: Distribution) -> Moments:
-        return moments.moments(self, f)
+        return self.start_moments(f)()
+
+    def start_translate(
+        self, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
+    ) -> Callable[[], Transport]:
+        return translate.start_translate(self, f, ghosts, pencils, axis, courant)
 
     def translate(
         self, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
     ) -> Transport:
-        return translate.translate(self, f, ghosts, pencils, axis, courant)
+        return self.start_translate(f, ghosts, pencils, axis, courant)()
 
     def velocity_bounds(self, f: Distribution, fraction: float | None = None) -> Array:
         return velocity_bounds.velocity_bounds(self, f, fraction)

@@ -36,7 +36,7 @@ def fill_maxwellians(backend: CudaPool, f: Distribution, cells: Array, peaks: Ar
         if least > 0:
             found = backend.empty(len(marks.boxes), np.int32)
             backend.launch("mark_maxwellians", len(found), maxwellians, least, marks, found)
-            counts = backend.to_host(found)
+            counts = backend.fetch(found)
         else:
             counts = mark_all(backend, marks, boxes[piece])
         backend.set_counts(f, cells[piece], counts)

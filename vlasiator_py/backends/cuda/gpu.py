@@ -2,6 +2,7 @@
 
 import time
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ OPTIONS = ("-std=c++17", "--diag-suppress=177")
 
 _CLOCK_SECONDS = 5.0
 """Events are timed in float32, so the moment from which they count is renewed this often."""
+_MOST_SPANS = 256
 
 
 def open_gpu(timers: Timers, device: int) -> "Gpu":
@@ -64,25 +66,30 @@ class KernelClock:
         """Count the work that has been queued since `start`."""
         self._spans.append((self._timers.path, name, start, self.mark()))
 
-    def collect(self) -> None:
-        """Hand over the spans that have ended."""
-        while self._spans and self._spans[0][3].done:
-            path, name, start, end = self._spans.popleft()
-            began = self._origin_time + 1e-3 * self._cuda.get_elapsed_time(self._origin, start)
-            self._timers.add_device_span(path, name, began, began + 1e-3 * self._cuda.get_elapsed_time(start, end))
-            self._spare += start, end
+    def _collect_one(self) -> None:
+        path, name, start, end = self._spans.popleft()
+        began = self._origin_time + 1e-3 * self._cuda.get_elapsed_time(self._origin, start)
+        self._timers.add_device_span(path, name, began, began + 1e-3 * self._cuda.get_elapsed_time(start, end))
+        self._spare += start, end
 
-    def wait(self) -> None:
-        """Wait for the device. The host has nothing else to do meanwhile, so it collects first."""
-        self.collect()
-        self._cuda.get_current_stream().synchronize()
+    def _collect_ended(self) -> None:
+        while self._spans and self._spans[0][3].done:
+            self._collect_one()
+
+    def wait(self, event: Any) -> None:
+        """Wait for an event, and collect while there is nothing else to do."""
+        while self._spans and self._spans[0][3].done and not event.done:
+            self._collect_one()
+        event.synchronize()
+        if len(self._spans) > _MOST_SPANS:
+            self._collect_ended()
         if time.perf_counter() > self._origin_time + _CLOCK_SECONDS:
             self.flush()
 
     def flush(self) -> None:
         """Wait for the device, hand over every span, and set the two clocks side by side."""
         self._cuda.get_current_stream().synchronize()
-        self.collect()
+        self._collect_ended()
         self._origin.record()
         self._origin.synchronize()
         self._origin_time: float = time.perf_counter()
@@ -99,6 +106,7 @@ class Gpu(Launcher):
         memory = properties["totalGlobalMem"] / 2**30
         self.description = f"{properties['name'].decode()} (GPU {self._number}, {memory:.0f} GiB)"
         self._functions: dict[str, Any] = {}
+        self._arriving: deque[tuple[Any, object]] = deque()
         self._clock = KernelClock(timers, cupy.cuda)
 
     def load(self, file: str) -> None:
@@ -124,7 +132,7 @@ class Gpu(Launcher):
         return array
 
     def pinned(self, size: int) -> Array:
-        return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
+        return np.frombuffer(self._cupy.cuda.alloc_pinned_memory(max(size, 1)), np.uint8)[:size]
 
     def free_bytes(self) -> int:
         return self._cupy.cuda.runtime.memGetInfo()[0] + self._cupy.get_default_memory_pool().free_bytes()
@@ -151,8 +159,16 @@ class Gpu(Launcher):
             target.set(source)
             self._cupy.cuda.get_current_stream().synchronize()
 
-    def _wait(self) -> None:
-        self._clock.wait()
+    def _queue_copies(self, pairs: list[tuple[DeviceArray, Array]]) -> Callable[[], None]:
+        for source, target in pairs:
+            source.data.copy_to_host_async(target.ctypes.data, source.nbytes)
+        done = self._cupy.cuda.Event(disable_timing=True)
+        done.record()
+        # Pinned memory must not be handed out again while it is being written, even if nobody waits for it.
+        self._arriving.append((done, pairs))
+        while self._arriving and self._arriving[0][0].done:
+            self._arriving.popleft()
+        return lambda: self._clock.wait(done)
 
     def _run(self, kernel: Kernel, teams: int, parameters: list[bytes]) -> None:
         if kernel.name not in self._functions:

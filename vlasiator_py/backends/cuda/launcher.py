@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -34,22 +34,21 @@ class Launcher(ABC):
         kernel = kernels()[name]
         layout = layout_of(kernel)
         values: list[Any] = []
-        flatten(name, kernel.parameters, arguments, values)
-        on_host = []
-        for index, (leaf, value) in enumerate(zip(layout.leaves, values, strict=True)):
+        flatten(layout.shape, arguments, values)
+        for leaf, value in zip(layout.leaves, values, strict=True):
             check(leaf, value)
-            if leaf.pointer and value is not None and not self.holds(value):
-                if not leaf.constant:
-                    raise TypeError(f"{leaf.label} may be written, so it must be on the device")
-                on_host.append(index)
+        given = [index for index in layout.pointers if values[index] is not None]
+        on_host = [index for index in given if not self.holds(values[index])]
+        for leaf in (layout.leaves[index] for index in on_host):
+            if not leaf.constant:
+                raise TypeError(f"{leaf.label} may be written, so it must be on the device")
         if teams == 0:
             return
         for index, uploaded in zip(on_host, self.upload_tables(*(values[i] for i in on_host)), strict=True):
             values[index] = uploaded
-        numbers = [
-            value if not leaf.pointer else 0 if value is None else self.address(value)
-            for leaf, value in zip(layout.leaves, values, strict=True)
-        ]
+        numbers = values.copy()  # `values` keeps the uploads alive
+        for index in layout.pointers:
+            numbers[index] = 0 if values[index] is None else self.address(values[index])
         self.counts["launches"] += 1
         self._run(kernel, int(teams), [packing.pack(*numbers[part]) for packing, part in layout.parameters])
 
@@ -81,28 +80,36 @@ class Launcher(ABC):
                 copy = self._stage(joined)
             return [self._view(copy, start, array) for array, start in zip(arrays, starts, strict=False)]
 
+    def start_download(self, *arrays: DeviceArray) -> Callable[[], list[Array]]:
+        """Queue copies of small arrays to the host. The function returned waits for them, and not for later work."""
+        with self.timers.phase(COPIES):
+            copies = [self.pinned(array.nbytes).view(array.dtype).reshape(array.shape) for array in arrays]
+            self.counts["bytes down"] += sum(array.nbytes for array in arrays)
+            wait = self._queue_copies([pair for pair in zip(arrays, copies, strict=True) if pair[0].size])
+
+        def finish() -> list[Array]:
+            self.counts["synchronisations"] += 1
+            wait()
+            return copies
+
+        return finish
+
     def download(self, *arrays: DeviceArray) -> list[Array]:
-        """Host copies, once all queued work is done."""
-        copies = [np.empty(array.shape, array.dtype) for array in arrays]
-        self._copy_all(zip(arrays, copies, strict=True))
-        return copies
+        """Host copies of small arrays."""
+        return self.start_download(*arrays)()
 
     def copy(self, source: Array | DeviceArray, target: Array | DeviceArray) -> None:
         """Copy a contiguous array between the host and the device, either way, once all queued work is done."""
-        self._copy_all([(source, target)])
-
-    def _copy_all(self, pairs: Iterable[tuple[Any, Any]]) -> None:
         self.synchronize()
         with self.timers.phase(COPIES):
-            for source, target in pairs:
-                self.counts["bytes down" if self.holds(source) else "bytes up"] += source.nbytes
-                if source.size:
-                    self._copy(source, target)
+            self.counts["bytes down" if self.holds(source) else "bytes up"] += source.nbytes
+            if source.size:
+                self._copy(source, target)
 
     def synchronize(self) -> None:
         """Wait for all queued work."""
         self.counts["synchronisations"] += 1
-        self._wait()
+        self._queue_copies([])()
 
     @contextmanager
     def _allocating(self, size: int) -> Iterator[None]:
@@ -162,7 +169,8 @@ class Launcher(ABC):
     def _copy(self, source: Any, target: Any) -> None: ...
 
     @abstractmethod
-    def _wait(self) -> None: ...
+    def _queue_copies(self, pairs: list[tuple[DeviceArray, Array]]) -> Callable[[], None]:
+        """Queue copies into pinned memory, and return a function that waits for the queue to come this far."""
 
     @abstractmethod
     def _run(self, kernel: Kernel, teams: int, parameters: list[bytes]) -> None: ...

@@ -1,5 +1,6 @@
 """Density, velocity and pressure."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,9 @@ def moments_of(species: Species, arrays: list[DeviceArray], cells: slice = EVERY
     return velocities_of(species.mesh), species.mass, *(array[cells] for array in arrays)
 
 
-def moments(backend: CudaPool, f: Distribution) -> Moments:
-    """See `Backend.moments`."""
+def start_moments(backend: CudaPool, f: Distribution) -> Callable[[], Moments]:
+    """See `Backend.start_moments`."""
     arrays = empty_moments(backend, len(f.count))
     backend.launch("moments", len(f.count), blocks_of(f), mesh_of(f.species.mesh), moments_of(f.species, arrays))
-    return Moments(*backend.device.download(*arrays))
+    finish = backend.device.start_download(*arrays)
+    return lambda: Moments(*finish())

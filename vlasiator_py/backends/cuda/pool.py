@@ -1,5 +1,7 @@
 """The half of the CUDA back end that keeps memory and the block pool. The operators are built on it."""
 
+from weakref import WeakKeyDictionary
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -25,6 +27,7 @@ SCRATCH_SHARE = 0.2
 """An operator takes cells in chunks whose scratch is about this part of the memory that was free at the start."""
 
 _BLOCKS_PER_TEAM = 128
+_WORTH_RELEASING = 2**26
 
 
 class CudaPool(Backend):
@@ -37,6 +40,8 @@ class CudaPool(Backend):
         self.scratch_budget = SCRATCH_SHARE * device.free_bytes()
         self._gpu_aware_mpi = gpu_aware_mpi
         self._pinned: dict[str, Array] = {}
+        self.known_boxes: WeakKeyDictionary[Distribution, Array] = WeakKeyDictionary()
+        """The box around each cell's blocks, for as long as no id changes; whatever changes one rebuilds a hash."""
 
     def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
         try:
@@ -50,7 +55,15 @@ class CudaPool(Backend):
         return self.device.contiguous(array) if self.device.holds(array) else self.device.upload(np.asarray(array))
 
     def to_host(self, array: Array | DeviceArray) -> Array:
-        return self.device.download(self.device.contiguous(array))[0] if self.device.holds(array) else np.asarray(array)
+        if not self.device.holds(array):
+            return np.asarray(array)
+        copy = np.empty(array.shape, array.dtype)
+        self.device.copy(self.device.contiguous(array), copy)
+        return copy
+
+    def fetch(self, table: DeviceArray) -> Array:
+        """A quicker `to_host` for an array with a row for each cell."""
+        return self.device.download(table)[0]
 
     def free_bytes(self) -> int:
         return self.device.free_bytes()
@@ -67,6 +80,17 @@ class CudaPool(Backend):
             self.device.synchronize()
         else:
             self.device.copy(source, target)
+
+    def scratch(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> DeviceArray:
+        before = self.scratch_bytes(name)
+        array = super().scratch(name, shape, dtype)
+        if _WORTH_RELEASING < before < array.nbytes:
+            self.device.release()
+        return array
+
+    def scratch_bytes(self, name: str) -> int:
+        """What `scratch` can give under this name without allocating."""
+        return len(self._scratch.get(name, ()))
 
     def on_device(self, packed: PackedBlocks) -> PackedBlocks:
         """The same blocks as the kernels read them, four values at a time."""
@@ -90,6 +114,10 @@ class CudaPool(Backend):
         self.reserve(f, needed)
         f.count = needed
 
+    def select_cells(self, f: Distribution, cells: Array) -> None:
+        self.known_boxes.pop(f, None)
+        super().select_cells(f, cells)
+
     def resize(self, f: Distribution, room: Array) -> None:
         start = offsets_of(room)
         slots = int(start[-1])
@@ -101,6 +129,7 @@ class CudaPool(Backend):
         self.device.release()
 
     def rebuild_hash(self, f: Distribution, cells: Array | slice = EVERY_CELL) -> None:
+        self.known_boxes.pop(f, None)
         self.launch("build_hashes", len(f.count[cells]), pool_of(f, cells))
 
     def find_blocks(self, f: Distribution, cells: Array, block_ids: Array) -> Array:

@@ -19,7 +19,9 @@ class CudaStages:
     def __init__(self, backend: CudaPool) -> None:
         self._backend = backend
         self._launch = backend.launch
-        self._download = backend.device.download
+
+    def _download(self, *arrays: DeviceArray) -> list[Array]:
+        return [self._backend.to_host(array) for array in arrays]
 
     def _integers(self, *shape: int) -> DeviceArray:
         return self._backend.empty(shape, np.int32)
@@ -42,7 +44,7 @@ class CudaStages:
 
     def fill_probe(self, f: Distribution, axis: int) -> Probe:
         lists = blocks_of(f).lists
-        boxes = bounding_boxes(self._backend, lists, f.species.mesh)
+        boxes = bounding_boxes(self._backend, f)
         start = offsets_of(volumes_of(boxes))
         slots = self._integers(start[-1])
         self._launch("fill_probe", len(boxes), lists, mesh_of(f.species.mesh), (boxes, start, slots, axis))
@@ -70,9 +72,13 @@ class CudaStages:
         slots, columns, sets = self._download(slots, columns, sets)
         return Columns(slots_start, slots, columns_start, columns, sets_start, sets)
 
+    def _sweep(self, f: Distribution, columns: Columns, axis: int, rows: Array) -> sweep.Sweep:
+        rows = np.ascontiguousarray(rows, np.float64)
+        return sweep.Sweep(self._backend, self._columns(columns), f.species.mesh, axis, rows)
+
     def column_extents(self, f: Distribution, columns: Columns, axis: int, rows: Array, wall_margin: int) -> Extents:
-        reach = sweep.column_extents(self._backend, self._columns(columns), _sweep(f, axis, rows), wall_margin)
-        return Extents(as_int32(self._backend.to_host(reach.extents)[:, :2]), reach.at_wall)
+        targets, wait = self._sweep(f, columns, axis, rows).column_extents(wall_margin)
+        return Extents(as_int32(self._backend.to_host(targets.extents)[:, :2]), wait().at_wall)
 
     def reorder_blocks(self, f: Distribution, columns: Columns, axis: int) -> Array:
         reordered = self._backend.empty((len(columns.slots), *BLOCK_SHAPE), np.float32)
@@ -93,23 +99,20 @@ class CudaStages:
         # The kernel turns each block as it loads it, so they are turned back here; they stay in column order.
         values = backend.to_device(np.swapaxes(reordered, 1, 3 - axis))
         source = Blocks(values, Lists(f.block_ids, columns.slots_start, counts))
-        in_order = self._columns(columns._replace(slots=concatenated_ranges(np.zeros_like(counts), counts)))
-        reach, job = self._reach(columns, extents), _sweep(f, axis, rows)
-        accounts, least = open_accounts(backend, len(counts)), comparable(0.0)
-        target = sweep.remap_columns(backend, source, in_order, reach, job, reconstruction, least, accounts, "sweep 0")
-        ids, values, wall = self._download(
-            target.blocks.lists.ids, target.blocks.values, close_accounts(backend, accounts)
+        in_order = columns._replace(slots=concatenated_ranges(np.zeros_like(counts), counts))
+        targets, start = self._targets(columns, extents)
+        space, accounts = sweep.take_space(backend, "sweep 0", start[-1]), open_accounts(backend, len(counts))
+        self._sweep(f, in_order, axis, rows).remap_columns(
+            reconstruction, source, np.diff(columns.sets_start), targets, space, comparable(0.0), accounts
         )
+        values, ids, wall = self._download(*space, close_accounts(backend, accounts))
         kept = ids != sweep.NO_BLOCK
-        counts = as_int32(np.diff(offsets_of(kept)[offsets_of(reach.blocks)]))
-        return PackedBlocks(counts, ids[kept], values[kept]), wall
+        return PackedBlocks(as_int32(np.diff(offsets_of(kept)[start])), ids[kept], values[kept]), wall
 
-    def _reach(self, columns: Columns, extents: Extents) -> sweep.Reach:
-        sets, slots = np.diff(columns.sets_start), offsets_of(extents.targets[:, 1] - extents.targets[:, 0])
-        cell_start = slots[columns.sets_start]
-        (table,) = self._upload(np.column_stack([extents.targets, slots[:-1] - np.repeat(cell_start[:-1], sets)]))
-        return sweep.Reach(table, np.empty(0), as_int32(np.diff(cell_start)), sets, extents.at_wall)
-
-
-def _sweep(f: Distribution, axis: int, rows: Array) -> sweep.Sweep:
-    return sweep.Sweep(f.species.mesh, axis, np.ascontiguousarray(rows, np.float64))
+    def _targets(self, columns: Columns, extents: Extents) -> tuple[sweep.Targets, Array]:
+        """With the cells in order, and where each one starts."""
+        slots = offsets_of(extents.targets[:, 1] - extents.targets[:, 0])
+        start = slots[columns.sets_start]
+        table = np.column_stack([extents.targets, slots[:-1] - np.repeat(start[:-1], np.diff(columns.sets_start))])
+        arrays = as_int32(table), start, as_int32(np.diff(start)), start[-1:].astype(np.uint64)
+        return sweep.Targets(*map(self._backend.to_device, arrays)), start

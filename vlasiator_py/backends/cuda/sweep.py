@@ -1,5 +1,7 @@
-"""One sweep of many cells: the stages as launches, with one wait for the sizes of the result."""
+"""One sweep of many cells: the stages as launches, none of which waits for the host."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +11,18 @@ from vlasiator_py.backends.cuda.sources import constant
 from vlasiator_py.backends.cuda.structs import BOX_WIDTH, Blocks, Lists, as_int32, mesh_of, parts_for, volumes_of
 from vlasiator_py.backends.stages import Reconstruction
 from vlasiator_py.core.arrays import Array, DeviceArray, offsets_of
-from vlasiator_py.mesh.velocity_mesh import VelocityMesh
+from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE, BLOCK_SIZE, VelocityMesh
 
 NO_BLOCK = 0xFFFFFFFF
 """The id of a target block that is not worth keeping."""
+_BYTES_PER_TARGET = 4 * (BLOCK_SIZE + 1)
 
 
 class Chunk(NamedTuple):
     """Cells on their way through the sweeps. Their blocks are in any order, and some are NO_BLOCK."""
 
     blocks: Blocks
+    packed_start: DeviceArray  # of each cell, in an array with a row for each of the chunk's blocks
     counts: Array
     boxes: Array  # each holds its cell's blocks, and may be larger than it need be
 
@@ -35,31 +39,52 @@ class DeviceColumns(NamedTuple):
     totals: DeviceArray  # int32 [cell, 3]: columns, sets and blocks
 
 
-class Sweep(NamedTuple):
-    """What is done to a chunk."""
+class Targets(NamedTuple):
+    """Where a sweep's result goes."""
 
-    mesh: VelocityMesh
-    axis: int
-    rows: Array | DeviceArray  # float64 [cell, 4]
+    extents: DeviceArray  # int32 [set, 3]: the first k, one past the last, and the slot of the first
+    start: DeviceArray
+    counts: DeviceArray
+    taken: DeviceArray  # uint64 [1]: the sum of the counts
 
 
 class Reach(NamedTuple):
-    """The target blocks of a sweep."""
+    """What the host learns of each cell's target blocks."""
 
-    extents: DeviceArray  # int32 [set, 3]: the first k, one past the last, and the slot of the first
     boxes: Array
-    blocks: Array
-    sets: Array
+    counts: Array
     at_wall: Array
+
+
+class Space(NamedTuple):
+    """Scratch for the result of a sweep."""
+
+    values: DeviceArray
+    ids: DeviceArray
+
+
+def take_space(backend: CudaPool, name: str, blocks: int | None = None) -> Space:
+    """For this many blocks; by default, as many as there is room for already."""
+    if blocks is None:
+        blocks = backend.scratch_bytes(name) // _BYTES_PER_TARGET
+    data = backend.scratch(name, (blocks * (BLOCK_SIZE + 1),), np.uint32)
+    return Space(
+        data[: blocks * BLOCK_SIZE].view(np.float32).reshape(blocks, *BLOCK_SHAPE), data[blocks * BLOCK_SIZE :]
+    )
+
+
+def lines_of(boxes: Array, axis: int) -> Array:
+    """The lines along `axis` in each box."""
+    p, q = (3 + other for other in range(3) if other != axis)
+    return boxes[:, p] * boxes[:, q]
 
 
 def find_columns(backend: CudaPool, chunk: Chunk, mesh: VelocityMesh, axis: int) -> DeviceColumns:
     """The first four stages."""
-    cells = len(chunk.counts)
-    p, q = (3 + other for other in range(3) if other != axis)
-    starts = [offsets_of(n) for n in (volumes_of(chunk.boxes), chunk.boxes[:, p] * chunk.boxes[:, q], chunk.counts)]
-    places, line_count, blocks = (int(start[-1]) for start in starts)
-    boxes, probe_start, lines_start, slots_start = backend.device.upload_tables(chunk.boxes, *starts)
+    cells, blocks = len(chunk.counts), int(chunk.counts.sum())
+    starts = offsets_of(volumes_of(chunk.boxes)), offsets_of(lines_of(chunk.boxes, axis))
+    places, line_count = (int(start[-1]) for start in starts)
+    boxes, probe_start, lines_start = backend.device.upload_tables(chunk.boxes, *starts)
 
     probe = boxes, probe_start, backend.scratch("probe", (places,), np.int32), axis
     backend.launch("fill_probe", cells, chunk.blocks.lists, mesh_of(mesh), probe)
@@ -75,41 +100,60 @@ def find_columns(backend: CudaPool, chunk: Chunk, mesh: VelocityMesh, axis: int)
     # A cell has no more columns than blocks, and no more sets than lines.
     slots, columns = backend.scratch("slots", (blocks,), np.int32), backend.scratch("columns", (blocks, 3), np.int32)
     sets = backend.scratch("sets", (line_count, 4), np.int32)
-    found = DeviceColumns(slots_start, slots, slots_start, columns, lines_start, sets, totals)
+    found = DeviceColumns(chunk.packed_start, slots, chunk.packed_start, columns, lines_start, sets, totals)
     backend.launch("build_columns", cells, probe, lines, offsets, found)
     return found
 
 
-def column_extents(backend: CudaPool, columns: DeviceColumns, sweep: Sweep, wall_margin: int) -> Reach:
-    """The fifth stage; it waits for the device."""
-    extents = backend.scratch("extents", (len(columns.sets), 3), np.int32)
-    found = backend.empty((len(columns.totals), BOX_WIDTH + 3), np.int32)
-    margin = min(wall_margin, max(sweep.mesh.blocks) + 1)
-    arguments = columns, mesh_of(sweep.mesh), sweep.axis, sweep.rows, margin, extents, found
-    backend.launch("column_extents", len(found), *arguments)
-    reach = backend.to_host(found)
-    blocks, sets, at_wall = reach[:, BOX_WIDTH:].T
-    return Reach(extents, reach[:, :BOX_WIDTH], as_int32(blocks), sets, at_wall != 0)
+@dataclass
+class Sweep:
+    """The last three stages."""
 
+    backend: CudaPool
+    columns: DeviceColumns
+    mesh: VelocityMesh
+    axis: int
+    rows: Array | DeviceArray  # float64 [cell, 4]
 
-def remap_columns(
-    backend: CudaPool,
-    source: Blocks,
-    columns: DeviceColumns,
-    reach: Reach,
-    sweep: Sweep,
-    reconstruction: Reconstruction,
-    least: float,
-    wall_accounts: DeviceArray,
-    scratch: str,
-) -> Chunk:
-    """The last two stages. A target block with no value as large as `least` gets no id."""
-    packed = backend.packed_scratch(scratch, reach.blocks)
-    backend.device.fill_bytes(packed.block_ids, NO_BLOCK & 0xFF)
-    start, counts = backend.device.upload_tables(offsets_of(reach.blocks), reach.blocks)
-    target = Blocks(packed.values, Lists(packed.block_ids, start, counts))
-    parts = parts_for(reach.sets, constant("REMAP_TEAM") // constant("LANES"))
-    where = reach.extents, sweep.rows, mesh_of(sweep.mesh), sweep.axis
-    job = source, columns, *where, target, least, wall_accounts, parts
-    backend.launch(f"remap_{reconstruction}", len(reach.blocks) * parts, job)
-    return Chunk(target, reach.blocks, reach.boxes)
+    def column_extents(self, wall_margin: int) -> tuple[Targets, Callable[[], Reach]]:
+        """The targets on the device, and a function that waits for the host's summary of them."""
+        backend, cells = self.backend, len(self.columns.totals)
+        targets = Targets(
+            backend.scratch("extents", (len(self.columns.sets), 3), np.int32),
+            backend.empty(cells, np.int64),
+            backend.empty(cells, np.int32),
+            backend.device.fill_bytes(backend.empty(1, np.uint64), 0),
+        )
+        found = backend.empty((cells, BOX_WIDTH + 2), np.int32)
+        margin = min(wall_margin, max(self.mesh.blocks) + 1)
+        backend.launch("column_extents", cells, *self._common(), margin, targets, found)
+        finish = backend.device.start_download(found)
+
+        def reach() -> Reach:
+            (table,) = finish()
+            return Reach(table[:, :BOX_WIDTH], as_int32(table[:, BOX_WIDTH]), table[:, BOX_WIDTH + 1] != 0)
+
+        return targets, reach
+
+    def remap_columns(
+        self,
+        reconstruction: Reconstruction,
+        source: Blocks,
+        sets: Array,
+        targets: Targets,
+        space: Space,
+        least: float,
+        wall_accounts: DeviceArray,
+    ) -> Blocks:
+        """A target block with no value as large as `least` gets no id. If `space` is too small, nothing is done.
+
+        `sets` is a guess at each cell's number of sets, which sizes the launch.
+        """
+        self.backend.device.fill_bytes(space.ids, NO_BLOCK & 0xFF)
+        parts = parts_for(sets, constant("REMAP_TEAM") // constant("LANES"))
+        job = source, *self._common(), targets, *space, len(space.ids), least, wall_accounts, parts
+        self.backend.launch(f"remap_{reconstruction}", len(sets) * parts, job)
+        return Blocks(space.values, Lists(space.ids, targets.start, targets.counts))
+
+    def _common(self) -> tuple[object, ...]:
+        return self.columns, mesh_of(self.mesh), self.axis, self.rows

@@ -1,6 +1,7 @@
 """Translation along one axis. The pencils are cut into runs short enough to keep the whole GPU busy."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,14 +46,14 @@ def _runs(cell_bytes: bytes, role_bytes: bytes) -> Runs:
     return Runs(as_int32(table), offsets_of(lengths), cells[entries], as_int32(places), shared)
 
 
-def translate(
+def start_translate(
     backend: CudaPool, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
-) -> Transport:
-    """See `Backend.translate`."""
+) -> Callable[[], Transport]:
+    """See `Backend.start_translate`."""
     device, cells, entries = backend.device, len(f.count), as_int32(pencils.cells)
     runs = _runs(entries.tobytes(), np.asarray(pencils.roles, np.int8).tobytes())
     if len(runs.table) == 0:
-        return Transport(*np.zeros((len(Transport._fields), cells)))
+        return lambda: Transport(*np.zeros((len(Transport._fields), cells)))
 
     counts = f.count[runs.targets]
     ids_start = offsets_of(counts)[runs.offsets]
@@ -64,7 +65,7 @@ def translate(
     lists = *tables, found, backend.scratch("kept", (int(ids_start[-1]),), np.uint32)
     backend.launch("list_run_blocks", len(runs.targets), pool, lists, places)
 
-    copies = backend.pack(f, runs.shared, "sweep 0")
+    copies = backend.pack(f, runs.shared, "repeats")
     copy_start = np.full(cells, -1, np.int64)
     copy_start[runs.shared] = offsets_of(copies.counts)[:-1]
     accounts = open_accounts(backend, len(Transport._fields) * cells)
@@ -72,4 +73,5 @@ def translate(
     sources = pool, pool_of(ghosts), cells, copies.values, copy_start
     shift = mesh_of(f.species.mesh), axis, np.ascontiguousarray(courant, np.float32)
     backend.launch("translate", len(runs.table) * parts, (*sources, lists, *shift, accounts, parts))
-    return Transport(*backend.to_host(close_accounts(backend, accounts)).reshape(-1, cells))
+    finish = device.start_download(close_accounts(backend, accounts))
+    return lambda: Transport(*finish()[0].reshape(-1, cells))
