@@ -34,7 +34,7 @@ case = vp.Case(
     end_step=800,
     streams=[vp.Stream("bulk", vp.Every(steps=20), f_stride=1)],
 )
-errors = {species: 0.0 for species in (proton, alpha, antiproton)}
+errors = dict.fromkeys((proton, alpha, antiproton), 0.0)
 
 
 def compare(simulation: vp.Simulation) -> None:

@@ -26,7 +26,9 @@ def test_the_examples_of_a_page_run_in_order(page, tmp_path, monkeypatch):
     for language, text in BLOCK.findall(page.read_text()):
         if language == "console":
             for command in re.findall(r"^\$ (.*)", text.replace("\\\n", ""), re.MULTILINE):
-                done = subprocess.run(command, shell=True, capture_output=True, text=True, env=ENVIRONMENT | {"PATH": path})
+                done = subprocess.run(
+                    command, shell=True, capture_output=True, text=True, env=ENVIRONMENT | {"PATH": path}
+                )
                 assert done.returncode == 0, f"{command}\n{done.stdout}\n{done.stderr}"
         elif saved := SAVED_AS.match(text):
             Path(saved[1]).write_text(text)

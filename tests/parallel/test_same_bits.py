@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.cases import B, SPEED, WIDTH, box, fingerprint, kelvin, lumpy_case, on_ranks, protons, simulate
+from support.cases import SPEED, WIDTH, B, box, fingerprint, kelvin, lumpy_case, on_ranks, protons, simulate
 
 import vlasiator_py as vp
 from vlasiator_py.parallel import communicator, migration

@@ -1,5 +1,6 @@
 """Schedules, output, and the ways in which a run ends."""
 
+import itertools
 import json
 import os
 import pty
@@ -39,7 +40,7 @@ def test_a_schedule_is_due_when_a_multiple_of_any_interval_is_passed():
     moments = [Moment(step, time, 7.0 * step) for step, time in enumerate(times)]
 
     def due(**intervals):
-        return [b.step for a, b in zip(moments, moments[1:], strict=False) if is_due(vp.Every(**intervals), a, b)]
+        return [b.step for a, b in itertools.pairwise(moments) if is_due(vp.Every(**intervals), a, b)]
 
     assert (due(), due(steps=4), due(time=0.25), due(wall_time=30)) == ([], [4, 8], [3, 5, 8, 10], [5, 9])
     assert due(time=1.0) == [10], "ten steps of 0.1 add up to just under 1"
@@ -98,7 +99,9 @@ def test_a_run_stops_after_its_number_of_checkpoints():
     assert list(StoreReader("out.zarr").checkpoint_steps) == [2, 4]
 
 
-@pytest.mark.parametrize(("number", "ranks"), [(signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGINT, 2)])
+@pytest.mark.parametrize(
+    ("number", "ranks"), [(signal.SIGTERM, 1), (signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGINT, 2)]
+)
 def test_a_signal_writes_a_checkpoint_and_ends_the_script(number, ranks):
     name = script("""
         simulation = simulate(lumpy_case((4, 1, 1), end_step=10**6))

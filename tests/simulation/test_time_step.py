@@ -40,7 +40,9 @@ def test_the_scripts_meet_their_limits_and_write_a_store(script, ranks, tmp_path
     ],
 )
 def test_dt_is_reset_to_the_middle_of_the_tightest_band(limits, dt, expected):
-    case = uniform(vp.HybridFields(max_subcycles=10), dt=vp.DynamicStep(ceiling=3), acceleration=vp.Acceleration(max_subcycles=2))
+    case = uniform(
+        vp.HybridFields(max_subcycles=10), dt=vp.DynamicStep(ceiling=3), acceleration=vp.Acceleration(max_subcycles=2)
+    )
     assert next_dt(case, limits, dt) == pytest.approx(expected)
     assert field_subcycles(case, Limits(fields=0.1), expected) == min(math.ceil(expected / 0.045), 10)
 
@@ -85,7 +87,10 @@ def test_a_fixed_dt_is_refused_with_the_largest_that_is_allowed(backend):
     ("options", "message"),
     [
         ({"translation": False}, "nothing limits"),
-        ({"fields": vp.HybridFields(background=(B, 0, 0)), "shape": (4, 1, 1), "dt": 1e3, "translation": False}, "maxSubcycles"),
+        (
+            {"fields": vp.HybridFields(background=(B, 0, 0)), "shape": (4, 1, 1), "dt": 1e3, "translation": False},
+            "maxSubcycles",
+        ),
         ({"initial": ()}, "no plasma"),
         ({"initial": vp.Maxwellian(lambda x, y, z: 1 - x, 1e5)}, r"density of proton is negative .* \(0, 0, 0\)"),
         ({"initial": vp.Maxwellian(1e6, (1e5, 0, 1e5))}, "temperature of proton is zero"),

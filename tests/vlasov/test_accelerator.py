@@ -15,7 +15,9 @@ WARM = vp.Maxwellian(1e6, kelvin(SPEED), (SPEED, 0, 0))
 
 
 def start(backend, species=None, peak=WARM, **settings):
-    accelerator = vp.Accelerator(species or protons(8, 16, threshold=1e-14), vp.Acceleration(**settings), backend=backend)
+    accelerator = vp.Accelerator(
+        species or protons(8, 16, threshold=1e-14), vp.Acceleration(**settings), backend=backend
+    )
     return accelerator, accelerator.sample(peak)
 
 
@@ -92,7 +94,9 @@ def test_a_function_gives_the_f_of_the_same_maxwellian(backend):
 @pytest.mark.parametrize("reconstruction", ["plm", "ppm", "pqm"])
 def test_a_thousand_steps_keep_the_mass_and_the_sign(reconstruction):
     accelerator, f = start("cpu", protons(14, 14), reconstruction=reconstruction, wall_margin=0, cycle_order=True)
-    result = accelerator.advance(f.block_ids, f.values, PERIOD / 97, electric=(0, 5e-4, 0), magnetic=(0, 1e-9, B), steps=1000)
+    result = accelerator.advance(
+        f.block_ids, f.values, PERIOD / 97, electric=(0, 5e-4, 0), magnetic=(0, 1e-9, B), steps=1000
+    )
     assert result.density + result.lost_to_sparsity + result.lost_at_wall == pytest.approx(f.density, rel=1e-6)
     assert result.values.min() >= -1e-9 * result.values.max()
 

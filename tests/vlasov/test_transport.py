@@ -58,7 +58,7 @@ def test_a_thin_fast_beam_carries_its_flux_into_cells_that_lack_its_blocks():
 @pytest.mark.parametrize("threshold", [1e-15, 3e-11])
 @pytest.mark.parametrize("conserve_mass", [False, True])
 def test_the_mass_ledger_closes(backend, threshold, conserve_mass):
-    species = protons(4, 5, threshold=threshold, conserve_mass=conserve_mass, halo_width=int(threshold < 1e-12))
+    species = protons(4, 3.5, threshold=threshold, conserve_mass=conserve_mass, halo_width=int(threshold < 1e-12))
     totals = finished(lumpy_case((7, 6, 1), species=species, open_axes="xy"), backend).totals()
     assert ledger_error(totals) < 1e-6
     counted = ("inflow", "outflow", "wall") if threshold < 1e-12 else ("inflow", "outflow", "sparsity")
@@ -84,7 +84,9 @@ def test_an_inflow_fills_an_empty_box_and_then_stays_steady():
 @pytest.mark.parametrize("scheme", ["copy", "none"])
 def test_the_boundary_cells_follow_their_schemes(backend, scheme):
     states = [vp.InflowState(n, WARM, (5 * SPEED, 0, 0), time=t) for n, t in ((1e6, 0), (3e6, 10))]
-    simulation = finished(open_line(vp.Maxwellian(4e6, WARM, (5 * SPEED, 0, 0)), states, vp.Outflow(scheme), 8), backend)
+    simulation = finished(
+        open_line(vp.Maxwellian(4e6, WARM, (5 * SPEED, 0, 0)), states, vp.Outflow(scheme), 8), backend
+    )
     density, (inner, edge) = simulation["proton/vg_rho"].ravel(), (simulation.vdf("proton", (i, 0, 0)) for i in (5, 6))
     assert density[:2] == pytest.approx(2.5e6, rel=1e-3)
     assert density[5] < 3.5e6

@@ -7,6 +7,7 @@ the number of threads or the layout of the pool. Losses are plain sums of f valu
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -241,6 +242,21 @@ class Backend(ABC):
         courant is float32 [velocity cell along axis], the shift in cell widths, within ±1. No block is created; an
         absent one reads as zeros and sends nothing. The flux through a face is the same bits wherever it is computed.
         """
+
+    def start_translate(
+        self, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
+    ) -> Callable[[], Transport]:
+        """`translate`, which a device may only queue: the function returned waits for the result.
+
+        Later calls run after it, so they may use f, and the ghosts' scratch may be filled again.
+        """
+        result = self.translate(f, ghosts, pencils, axis, courant)
+        return lambda: result
+
+    def start_moments(self, f: Distribution) -> Callable[[], Moments]:
+        """`moments`, in the manner of `start_translate`."""
+        result = self.moments(f)
+        return lambda: result
 
     @abstractmethod
     def velocity_bounds(self, f: Distribution, fraction: float | None = None) -> Array:

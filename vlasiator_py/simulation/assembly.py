@@ -15,12 +15,15 @@ from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.partition import first_share
 from vlasiator_py.parallel.resources import Resources
 from vlasiator_py.simulation.case import Case
+from vlasiator_py.simulation.estimate import estimated_blocks, require_memory
 from vlasiator_py.simulation.state import State
 from vlasiator_py.vlasov.domain import Domain
 from vlasiator_py.vlasov.maps import plan_sweeps
 
 if TYPE_CHECKING:
     from vlasiator_py.storage.writer import Checkpoint
+
+_ESTIMATED_CELLS = 2**16
 
 
 def blank_state(
@@ -37,9 +40,15 @@ def blank_state(
     def blocks(cell_ids: Array) -> Array:
         if saved:
             return np.sum([saved.block_counts(p.species.name, cell_ids) for p in case.populations], axis=0) + 1
-        return np.ones_like(cell_ids)
+        pieces = np.array_split(cell_ids, len(cell_ids) // _ESTIMATED_CELLS + 1)
+        estimates = [estimated_blocks(case, case.grid.cell_indices(piece)).sum(axis=0) for piece in pieces]
+        return np.concatenate(estimates).astype(np.int64) + 1
 
     with comm.timers.phase("start"):
+        on_gpu = backend.name == "cuda"
+        free = int(comm.sum(backend.free_bytes() // (1 if on_gpu else resources.ranks_on_node)))
+        with comm.together():
+            require_memory(case, free, "GPU memory" if on_gpu else "memory")
         share = first_share(comm, case.grid, case.balance.partition, blocks)
         fields = build_fields(case.fields, case.grid, case.boundaries, comm, threads, comm.timers)
         state = State(case, Domain(comm, backend, share, case.boundaries), fields)

@@ -67,7 +67,8 @@ class Stream:
 class Checkpoints:
     """Checkpoints when `every` is due and at the end, of which the newest `keep` stay.
 
-    With `stop_after`, a run ends cleanly once it has written that many scheduled ones.
+    With `stop_after`, a run ends cleanly once it has written that many scheduled ones; if a wall time is
+    set, only those that it brought about count.
     """
 
     every: Every = field(default_factory=Every)

@@ -44,7 +44,7 @@ def grid_variables(state: State) -> dict[str, Array]:
             "vg_ptensor_offdiagonal": after.pressure[:, 3:],
             "vg_blocks": ions.f.count.copy(),
             "vg_acceleration_subcycles": ions.subcycles,
-            "vg_rho_loss_adjust": ions.ledger[:, LEDGER.index("sparsity")] * ions.f.species.mesh.cell_volume,
+            "vg_rho_loss_adjust": ions.ledger["sparsity"] * ions.f.species.mesh.cell_volume,
         }
         rows |= {f"{ions.name}/{name}": values for name, values in own.items()}
     return rows
@@ -64,7 +64,7 @@ def totals(state: State, magnetic: Array | None = None) -> dict[str, float]:
     for ions in state.ions:
         species = ions.f.species
         flow = (_flow(ions.translated, species.mass) + _flow(ions.accelerated, species.mass)) * (volume / 2)
-        ledger = ions.ledger.T * (volume * species.mass * species.mesh.cell_volume)
+        ledger = [ions.ledger[name] * (volume * species.mass * species.mesh.cell_volume) for name in LEDGER]
         sums = [*ledger, masses(state, ions), *flow, ions.f.count]
         columns |= {f"{ions.name}/{name}": column for name, column in zip(_SUMS, sums, strict=True)}
     result = dict(zip(columns, state.comm.exact_sum(np.column_stack([*columns.values()])).tolist(), strict=True))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from vlasiator_py.core.timers import IO
 from vlasiator_py.simulation import checkpoint, observe
 from vlasiator_py.simulation.case import INITIAL_STREAM, Checkpoints, Stream
-from vlasiator_py.simulation.schedule import Moment, is_due
+from vlasiator_py.simulation.schedule import Every, Moment, is_due
 from vlasiator_py.simulation.state import State
 from vlasiator_py.storage.variables import GRID_VARIABLES
 
@@ -31,7 +31,7 @@ class Output:
     def write_due(self, before: Moment | None, now: Moment) -> None:
         """The snapshots and the diagnostics that are due; with nothing `before`, all of them."""
         for stream in self._state.case.streams:
-            if before is None or is_due(stream.every, before, now):
+            if before is None or is_due(stream.every, before, now) or self.store.last_step(stream.name) is None:
                 self._snapshot(stream)
         if before is None or is_due(self._state.case.diagnostics, before, now):
             self._diagnostics()
@@ -42,7 +42,8 @@ class Output:
         if not settings or not is_due(settings.every, before, now):
             return False
         self.write_checkpoint()
-        self._scheduled_checkpoints += 1
+        counted = Every(wall_time=settings.every.wall_time) if settings.every.wall_time else settings.every
+        self._scheduled_checkpoints += is_due(counted, before, now)
         return self._scheduled_checkpoints == settings.stop_after
 
     def write_checkpoint(self) -> None:

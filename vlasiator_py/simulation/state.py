@@ -31,8 +31,8 @@ class Ions:
     """After the last translation."""
     accelerated: Moments
     """After the last acceleration: those of f as it stands between steps."""
-    ledger: Array
-    """float64 [cell, LEDGER]: sums of f since t = 0."""
+    ledger: Mapping[str, Array]
+    """For each name in LEDGER, sums of f since t = 0."""
     subcycles: Array
     initial_mass: float = 0.0
 
@@ -41,30 +41,29 @@ class Ions:
         """With no moments and nothing in the ledger."""
         cells = len(f.count)
         nothing = from_rows(np.zeros((cells, 10)))
-        return cls(f, nothing, nothing, np.zeros((cells, len(LEDGER))), np.zeros(cells, np.int32))
+        return cls(f, nothing, nothing, dict.fromkeys(LEDGER, np.zeros(cells)), np.zeros(cells, np.int32))
 
     @property
     def name(self) -> str:
         return self.f.species.name
 
     def book(self, **entries: Array) -> None:
-        """Add to the ledger's columns."""
-        self.ledger = self.ledger.copy()
-        for column, amounts in entries.items():
-            self.ledger[:, LEDGER.index(column)] += amounts
+        """Add to the ledger."""
+        self.ledger = {**self.ledger, **{name: self.ledger[name] + amounts for name, amounts in entries.items()}}
 
     def rows(self) -> dict[str, Array]:
         """Everything but f that moves with a cell, and that a checkpoint keeps of it."""
         return {
             f"{self.name}/moments_translated": as_rows(self.translated),
             f"{self.name}/moments_accelerated": as_rows(self.accelerated),
-            f"{self.name}/ledger": self.ledger,
+            f"{self.name}/ledger": np.column_stack([self.ledger[name] for name in LEDGER]),
             f"{self.name}/subcycles": self.subcycles,
         }
 
     def take_rows(self, rows: Mapping[str, Array]) -> None:
         """The inverse of `rows`."""
-        translated, accelerated, self.ledger, self.subcycles = (rows[name] for name in self.rows())
+        translated, accelerated, ledger, self.subcycles = (rows[name] for name in self.rows())
+        self.ledger = dict(zip(LEDGER, ledger.T, strict=True))
         self.translated, self.accelerated = from_rows(translated), from_rows(accelerated)
 
 

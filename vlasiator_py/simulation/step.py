@@ -86,10 +86,12 @@ def _translate(state: State, dt: float) -> None:
             ions.translated = ions.accelerated
             continue
         with state.timers.phase("shifts"):
-            moved = state.translation.advance(ions.f, dt)
-        ions.book(inflow=moved.inflow, outflow=moved.outflow, sparsity=moved.lost)
+            transport = state.translation.start(ions.f, dt)
         with state.timers.phase("moments"):
-            ions.translated = state.boundaries[ions.name].outflow_moments(state.backend.moments(ions.f))
+            moments = state.backend.start_moments(ions.f)
+            lost, inflow, outflow = transport()
+            ions.book(inflow=inflow, outflow=outflow, sparsity=lost)
+            ions.translated = state.boundaries[ions.name].outflow_moments(moments())
 
 
 def _force(state: State, plasma: Plasma, time: float) -> Force | None:

@@ -30,7 +30,8 @@ def accelerate(
     The force (see `fields.interface.Force`) must be finite. Cells that are empty or feel no force are left alone.
     """
     species, strength = f.species, field_strength(force[1])
-    moved = chosen & (f.count > 0) & ((strength > 0) | force[0].any(axis=1)) & bool(dt and species.charge)
+    forced = strength.all() or (strength > 0) | force[0].any(axis=1)
+    moved = chosen & (f.count > 0) & forced & bool(dt and species.charge)
     subcycles = np.where(moved, count_subcycles(species, strength, dt, settings.max_rotation), 0).astype(np.int32)
     first = step % 3 if settings.cycle_order else 0
     sweeps = plan_sweeps(

@@ -6,7 +6,7 @@ import numpy as np
 
 from vlasiator_py.backends.interface import Sweeps
 from vlasiator_py.core.arrays import Array, offsets_of
-from vlasiator_py.core.jit import kernel, routine
+from vlasiator_py.core.jit import inline, kernel
 from vlasiator_py.mesh.species import Species
 
 MAX_SUBCYCLES = 10_000
@@ -39,7 +39,7 @@ def plan_sweeps(
     electric, magnetic, bulk = force
     offsets, mesh = offsets_of(subcycles), species.mesh
     rows = np.empty((offsets[-1], 3, 4))
-    arrays = (electric, magnetic, electric if bulk is None else bulk, [mesh.lower, mesh.spacing])
+    arrays = (electric, magnetic, electric if bulk is None else bulk, [mesh.lower, mesh.spacing, 1 / mesh.spacing])
     _fill_rows(
         rows,
         offsets,
@@ -91,7 +91,7 @@ def _fill_rows(
             done += span
 
 
-@routine
+@inline
 def _rotation(rotation: Array, mean: Array, axis: Array, angle: float) -> None:
     """Rodrigues' rotation about a unit axis, and its mean over the angles from 0 to `angle`."""
     sine, versine = math.sin(angle), 2 * math.sin(angle / 2) ** 2
@@ -104,17 +104,17 @@ def _rotation(rotation: Array, mean: Array, axis: Array, angle: float) -> None:
             mean[i, j] = (i == j) + mean_sine * cross + mean_versine * inward
 
 
-@routine
+@inline
 def _to_cell_units(affine: Array, mesh: Array) -> None:
-    """From m/s to cells counted from the lower corner mesh[0], with the widths mesh[1]."""
+    """From m/s to cells counted from the lower corner mesh[0], with the widths mesh[1] and their inverses mesh[2]."""
     for i in range(3):
         for j in range(3):
             affine[i, 3] += (affine[i, j] - (i == j)) * mesh[0, j]
-            affine[i, j] *= mesh[1, j] / mesh[1, i]
-        affine[i, 3] /= mesh[1, i]
+            affine[i, j] *= mesh[1, j] * mesh[2, i] if i != j else 1.0
+        affine[i, 3] *= mesh[2, i]
 
 
-@routine
+@inline
 def _factor(rows: Array, subcycle: int, affine: Array, order: Array) -> None:
     """Each sweep takes one coordinate to its final value; the later rows are then rewritten in terms of that value."""
     for sweep in range(3):

@@ -1,6 +1,6 @@
 """Transport in space: one conservative shift along each axis, with the ghosts fetched behind the work."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -22,13 +22,18 @@ class Translation:
     def __init__(self, domain: Domain) -> None:
         self._axes = [_AxisShift(domain, axis) for axis in ORDER if axis in domain.open_axes]
 
-    def advance(self, f: Distribution, dt: float) -> Transport:
-        """Move f by v dt, but by one cell at most, and return what left the books of each cell."""
-        total = np.zeros((3, len(f.count)))
-        for axis in self._axes:
-            for part in axis.shift(f, dt):
-                total += part
-        return Transport(*total)
+    def start(self, f: Distribution, dt: float) -> Callable[[], Transport]:
+        """Move f by v dt, but by one cell at most. The function returned gives what left the books of each cell."""
+        parts = [part for axis in self._axes for part in axis.shift(f, dt)]
+
+        def finish() -> Transport:
+            total = Transport(*np.zeros((3, len(f.count))))
+            for part in parts:
+                for column, amounts in zip(total, part(), strict=True):
+                    column += amounts
+            return total
+
+        return finish
 
 
 class _AxisShift:
@@ -46,18 +51,18 @@ class _AxisShift:
         self._lines = int(domain.comm.max(len(np.unique(self._shared.lines))))
         self._plans: dict[int, list[tuple[Pencils, Halo]]] = {}
 
-    def shift(self, f: Distribution, dt: float) -> Iterator[Transport]:
+    def shift(self, f: Distribution, dt: float) -> Iterator[Callable[[], Transport]]:
         backend, axis = self._domain.backend, self._axis
         courant = np.clip(f.species.mesh.centres(axis) * dt / self._domain.grid.spacing[axis], -1, 1).astype(np.float32)
         batches = self._batches(self._batches_needed(f)) if self._lines else []
         arrivals = [halo.start_blocks(f, "ghosts 0") for _, halo in batches[:1]]
         if len(self._own.cells):
-            yield backend.translate(f, backend.allocate(f.species, 0), self._own, axis, courant)
+            yield backend.start_translate(f, backend.allocate(f.species, 0), self._own, axis, courant)
         for number, (pencils, _) in enumerate(batches):
             packed = arrivals.pop()()
             arrivals += [halo.start_blocks(f, f"ghosts {1 - number % 2}") for _, halo in batches[number + 1 :][:1]]
             if len(pencils.cells):
-                yield backend.translate(f, backend.ghosts(f.species, packed), pencils, axis, courant)
+                yield backend.start_translate(f, backend.ghosts(f.species, packed), pencils, axis, courant)
 
     def _batches_needed(self, f: Distribution) -> int:
         """A power of two, so that the plan seldom changes."""
