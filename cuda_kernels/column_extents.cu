@@ -33,8 +33,8 @@ column_extents(Columns in, Mesh mesh, int axis, const double* rows, int margin, 
             at_wall |= margin > 0 && (extent.first < margin || extent.end > length - margin);
             extent.first = min(max(extent.first, 0), length);
             extent.end = min(max(extent.end, 0), length);
-            if (extent.first < extent.end)
-                bounds.add(index_of({set.p, set.q, extent.first}, axis), index_of({set.p, set.q, extent.end - 1}, axis));
+            const Place lowest = {set.p, set.q, extent.first}, highest = {set.p, set.q, extent.end - 1};
+            if (extent.first < extent.end) bounds.add(index_of(lowest, axis), index_of(highest, axis));
         }
         extent.slot = exclusive_scan(extent.end - extent.first, blocks);
         if (index < sets) out.extents[start + index] = extent;

@@ -62,7 +62,9 @@ INLINE float4* row_of(float* values, int64 slot, int lane) {
 }
 
 // The first velocity cell of that row.
-INLINE Index row_position(Index block, int lane) { return {4 * block.x, 4 * block.y + lane % 4, 4 * block.z + lane / 4}; }
+INLINE Index row_position(Index block, int lane) {
+    return {4 * block.x, 4 * block.y + lane % 4, 4 * block.z + lane / 4};
+}
 
 INLINE float4 zeros() { return make_float4(0.0f, 0.0f, 0.0f, 0.0f); }
 

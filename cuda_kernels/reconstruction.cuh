@@ -18,7 +18,7 @@ struct Stencil {
     INLINE float direction() const { return copysignf(1.0f, above - below); }
 };
 
-// Whether 0 ≤ value ≤ limit. Floats that are not negative are ordered as their bits are, and negative ones are larger.
+// Whether 0 ≤ value ≤ limit. As unsigned integers, positive floats keep their order and negative ones are larger.
 INLINE bool is_within(float value, float limit) { return __float_as_uint(value) <= __float_as_uint(limit); }
 
 // A product for `is_within`: adding zero turns −0 into 0.
@@ -83,9 +83,10 @@ struct Pqm {
                     (f[2] - f[-3]) * (119.0f / 10080) - (f[3] - f[-4]) * (9.0f / 10080)};
     }
 
-    // The work is done in a frame where the profile rises, bends upwards and is of order one. `unit` is the signed power
-    // of two that undoes the scaling, without which a product of two differences of f would underflow. The frame's
-    // coordinate y is x, or 1 − x if it is `mirrored`. The mass is x mean + x (1 − x) unit (c0 + c1 y + c2 y² + c3 y³).
+    // The work is done in a frame where the profile rises, bends upwards and is of order one. `unit` is the signed
+    // power of two that undoes the scaling, without which a product of two differences of f would underflow. The
+    // frame's coordinate y is x, or 1 − x if it is `mirrored`.
+    // The mass is x mean + x (1 − x) unit (c0 + c1 y + c2 y² + c3 y³).
     float mean, unit, c0, c1, c2, c3;
     bool mirrored;
 

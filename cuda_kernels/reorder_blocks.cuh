@@ -8,7 +8,8 @@ struct BlockLine {
     int stride;
 
     INLINE BlockLine(float* values, int axis, int lane)
-        : first(values + (axis == 0 ? 4 * lane : axis == 1 ? lane % 4 + 16 * (lane / 4) : lane)), stride(1 << 2 * axis) {}
+        : first(values + (axis == 0 ? 4 * lane : axis == 1 ? lane % 4 + 16 * (lane / 4) : lane)),
+          stride(1 << 2 * axis) {}
 
     INLINE float4 load(int slot) const {
         const float* at = first + (int64)slot * BLOCK_SIZE;

@@ -86,7 +86,7 @@ struct Targets {
     uint64* taken;  // starts as zero
 };
 
-// One cell's sweep, in velocity cells: the coordinate along the axis is multiplied by `slope`, and each line is shifted.
+// One cell's sweep, in velocity cells: the coordinate along the axis is multiplied by `slope`, and then shifted.
 struct Map {
     double slope, by_p, by_q, offset;
     bool spoiled;

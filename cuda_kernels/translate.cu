@@ -57,14 +57,15 @@ struct Translation {
 
 // Where a cell has a block, or null.
 INLINE float* locate(const Translation& job, int cell, unsigned id, bool only_read) {
-    if (cell >= job.cells) {
-        const int ghost = cell - job.cells, slot = BlockHash(job.ghosts, ghost).find(id);
-        return slot < 0 ? nullptr : job.ghosts.blocks.values + (job.ghosts.blocks.lists.start[ghost] + slot) * BLOCK_SIZE;
-    }
-    const int slot = BlockHash(job.f, cell).find(id);
-    if (slot < 0) return nullptr;
-    if (only_read && job.copy_start[cell] >= 0) return job.copies + (job.copy_start[cell] + slot) * BLOCK_SIZE;
-    return job.f.blocks.values + (job.f.blocks.lists.start[cell] + slot) * BLOCK_SIZE;
+    const auto within = [&](const Pool& pool, int index, float* values, const int64* start) {
+        const int slot = BlockHash(pool, index).find(id);
+        return slot < 0 ? nullptr : values + (start[index] + slot) * BLOCK_SIZE;
+    };
+    if (cell >= job.cells)
+        return within(job.ghosts, cell - job.cells, job.ghosts.blocks.values, job.ghosts.blocks.lists.start);
+    const bool copied = only_read && job.copy_start[cell] >= 0;
+    const int64* start = copied ? job.copy_start : job.f.blocks.lists.start;
+    return within(job.f, cell, copied ? job.copies : job.f.blocks.values, start);
 }
 
 // One velocity cell on its way along a run. It is centred on the entry whose outflow it computes.
@@ -95,7 +96,8 @@ INLINE void book_exchanges(const Translation& job, const Run& run, float* const*
 #pragma unroll 1
     for (int upper = 0; upper < 2; ++upper) {
         const int position = entry - STENCIL;
-        const bool boundary = upper ? position == run.length - 1 && run.boundary_after : position == 0 && run.boundary_before;
+        const bool boundary =
+            upper ? position == run.length - 1 && run.boundary_after : position == 0 && run.boundary_before;
         if (!boundary && blocks[upper ? entry + 1 : entry - 1]) continue;
         double given = 0.0, received = 0.0;
 #pragma unroll
@@ -142,8 +144,8 @@ INLINE void translate_block(const Translation& job, const Run& run, unsigned id,
         for (int i = 0; i < 4; ++i) sent[i] = streams[i].outflow(blocks[centre] != nullptr);
         const int entry = centre - 1;
         if (entry >= STENCIL && blocks[entry]) {
-            __stcs(row_of(blocks[entry], 0, lane), make_float4(streams[0].updated(sent[0]), streams[1].updated(sent[1]),
-                                                               streams[2].updated(sent[2]), streams[3].updated(sent[3])));
+            const auto updated = [&](int i) { return streams[i].updated(sent[i]); };
+            __stcs(row_of(blocks[entry], 0, lane), make_float4(updated(0), updated(1), updated(2), updated(3)));
             if ((entry == STENCIL) | (centre == end) | !blocks[entry - 1] | !blocks[centre])
                 book_exchanges(job, run, blocks, entry, streams, sent);
         }

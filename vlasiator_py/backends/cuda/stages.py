@@ -29,7 +29,7 @@ class CudaStages:
     def _upload(self, *arrays: Array) -> list[DeviceArray]:
         return [self._backend.to_device(as_int32(array)) for array in arrays]
 
-    def _probe(self, probe: Probe) -> tuple[Array, Array, DeviceArray, int]:
+    def _probe(self, probe: Probe) -> tuple[DeviceArray, ...]:
         # p, q and k are x, y and z in a sweep along z.
         return as_int32(np.hstack([probe.lower, probe.shape])), probe.slots_start, *self._upload(probe.slots), 2
 
