@@ -1,0 +1,142 @@
+"""The acceleration of a cell: every stage of every sweep and subcycle, while the cell is in cache."""
+
+import math
+from typing import NamedTuple
+
+from vlasiator_py.backends.cpu.block_hash import fill_hash
+from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Cell, Pool, cell_of, copy_block
+from vlasiator_py.backends.cpu.build_columns import ColumnSets, build_columns
+from vlasiator_py.backends.cpu.column_extents import Map, column_extents, is_usable, sweep_map
+from vlasiator_py.backends.cpu.fill_probe import Blocks, bounding_box, fill_probe, locate_blocks
+from vlasiator_py.backends.cpu.flatten_probe import flatten_probe
+from vlasiator_py.backends.cpu.lanes import BLOCK
+from vlasiator_py.backends.cpu.machine import float32s, float64s, int32s
+from vlasiator_py.backends.cpu.remap_columns import Remap, remap_columns
+from vlasiator_py.backends.cpu.scan_probe import Starts, scan_probe
+from vlasiator_py.backends.cpu.team import (
+    COLUMNS,
+    LINES,
+    PLACES,
+    PROBE,
+    SET_LOSSES,
+    SETS,
+    SLOTS,
+    TARGETS,
+    VALUES,
+    Shift,
+    Team,
+    common,
+    meet,
+    next_task,
+    share,
+)
+from vlasiator_py.backends.cpu.tracing import Pointer, pointers, routine
+from vlasiator_py.core.jit import kernel
+
+
+class Acceleration(NamedTuple):
+    """The arguments and the results of `Backend.accelerate`."""
+
+    offsets: Pointer
+    rows: Pointer
+    order: tuple[int, int, int]
+    scheme: int
+    wall_margin: int
+    floor: float
+    dropped: Pointer
+    wall: Pointer
+    wall_axis: Pointer
+
+
+@routine
+def _find_columns(team: Team, blocks: Blocks, axis: int) -> ColumnSets:
+    """Stages 1 to 4."""
+    box = bounding_box(blocks, axis)
+    lines = box.size_p * box.size_q
+    probe = int32s(common(team, PROBE, 4 * lines * box.size_k))
+    columns = int32s(common(team, LINES, 20 * (lines + 1)))
+    counts = columns + lines
+    starts = Starts(counts + lines, counts + (2 * lines + 1), counts + (3 * lines + 2))
+    fill_probe(team, blocks, axis, box, probe)
+    flatten_probe(team, box, probe, columns, counts)
+    scan_probe(team, lines, columns, counts, starts)
+    built = ColumnSets(
+        starts.blocks[lines],
+        starts.sets[lines],
+        int32s(common(team, SLOTS, 4 * starts.blocks[lines])),
+        int32s(common(team, COLUMNS, 12 * starts.columns[lines])),
+        int32s(common(team, SETS, 16 * starts.sets[lines])),
+    )
+    build_columns(team, box, probe, starts, built)
+    return built
+
+
+@routine
+def _sweep(team: Team, job: Acceleration, index: int, blocks: Blocks, sweep: Map, side: int, floor: float) -> Blocks:
+    """Remap the blocks of cell `index` into the scratch of this side, and add to the cell's losses."""
+    built = _find_columns(team, blocks, sweep.axis)
+    targets = int32s(common(team, TARGETS, 12 * built.set_count + 4))
+    offsets = targets + 2 * built.set_count
+    if (
+        column_extents(team, built, sweep, job.wall_margin, targets, offsets)
+        and not 0 <= job.wall_axis[index] < sweep.axis
+    ):
+        job.wall_axis[index] = sweep.axis
+    slots = offsets[built.set_count]
+    places, values = common(team, PLACES + side, 12 * slots), common(team, VALUES + side, BLOCK_BYTES * slots)
+    result = Blocks(slots, int32s(places), float32s(values))
+    losses = float64s(common(team, SET_LOSSES, 16 * built.set_count))
+    remap_columns(
+        team, built, sweep, Remap(blocks.values, sweep.axis, job.scheme, floor, targets, offsets, result, losses)
+    )
+    if team.member == 0:
+        dropped = wall = 0.0
+        for number in range(built.set_count):
+            dropped += losses[2 * number]
+            wall += losses[2 * number + 1]
+        job.dropped[index] += dropped
+        job.wall[index] += wall
+    return result
+
+
+@routine
+def _put_back(team: Team, blocks: Blocks, cell: Cell, mesh: tuple[int, int, int]) -> int:
+    """Copy the blocks into the cell if they fit, and return their number. Columns along x are in id order."""
+    built = _find_columns(team, blocks, 0)
+    if built.block_count <= cell.room:
+        first, end = share(team, built.block_count)
+        for slot in range(first, end):
+            place = blocks.places + 3 * built.slots[slot]
+            cell.ids[slot] = place[0] + mesh[0] * (place[1] + mesh[1] * place[2])
+            copy_block(cell.values + BLOCK * slot, blocks.values + BLOCK * built.slots[slot])
+        meet(team)
+        if team.member == 0:
+            fill_hash(cell, built.block_count)
+    return built.block_count
+
+
+@kernel
+def accelerate(shift: Shift, pool: Pool, needed: Pointer, job: Acceleration) -> None:
+    """Accelerate each task's cell, and give its new count in `needed`. A cell that lacks the room is left as it was."""
+    shift, pool, needed, job = pointers(shift, pool, needed, job)
+    while True:
+        index, team = next_task(shift)
+        if index < 0:
+            return
+        cell, usable = cell_of(pool, index), True
+        if team.member == 0:
+            job.dropped[index], job.wall[index], job.wall_axis[index] = 0.0, 0.0, -1
+        blocks = locate_blocks(team, cell, pool.mesh, int32s(common(team, PLACES + 1, 12 * cell.size)))
+        for number in range(3 * (job.offsets[index + 1] - job.offsets[index])):
+            axis, row = job.order[number % 3], job.rows + 4 * (3 * job.offsets[index] + number)
+            usable = is_usable(row, axis)
+            if not usable:
+                break
+            floor = job.floor if number % 3 == 2 else 0.0
+            blocks = _sweep(team, job, index, blocks, sweep_map(row, axis, pool.mesh[axis]), number % 2, floor)
+        meet(team)
+        # A broken map, or a value that is not finite and has left the mesh, must still show in the density.
+        if usable and math.isfinite(job.wall[index]):
+            needed[index] = _put_back(team, blocks, cell, pool.mesh)
+        else:
+            cell.values[0] = math.nan

@@ -1,0 +1,234 @@
+"""The CPU back end: Numba kernels on explicit vector lanes, with threads over cells and pencils."""
+
+import platform
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding
+from numba.core import config
+from numpy.typing import DTypeLike
+
+from vlasiator_py.backends.cpu import pool
+from vlasiator_py.backends.cpu.accelerate import Acceleration, accelerate
+from vlasiator_py.backends.cpu.adjust_blocks import Adjustment, adjust_blocks
+from vlasiator_py.backends.cpu.block_hash import find_blocks, rebuild_hash
+from vlasiator_py.backends.cpu.copy_blocks import copy_blocks, scale_blocks
+from vlasiator_py.backends.cpu.crew import Crew
+from vlasiator_py.backends.cpu.fill_maxwellians import Maxwellians, fill_maxwellians
+from vlasiator_py.backends.cpu.find_content import Bitmaps, IdLists, close_gaps, find_content, make_bitmaps
+from vlasiator_py.backends.cpu.lanes import LANES
+from vlasiator_py.backends.cpu.moments import MomentArrays, moments
+from vlasiator_py.backends.cpu.pool import ids_of, pool_of, ranges_of, typed
+from vlasiator_py.backends.cpu.reconstruct import SCHEMES
+from vlasiator_py.backends.cpu.stages import CpuStages
+from vlasiator_py.backends.cpu.translate import Translation, translate
+from vlasiator_py.backends.cpu.velocity_bounds import velocity_bounds
+from vlasiator_py.backends.interface import (
+    NEGLIGIBLE,
+    AccelerationLosses,
+    Backend,
+    Moments,
+    Pencils,
+    Sweeps,
+    Transport,
+)
+from vlasiator_py.backends.stages import Reconstruction
+from vlasiator_py.core.arrays import Array, offsets_of
+from vlasiator_py.core.threads import Threads
+from vlasiator_py.core.timers import Timers
+from vlasiator_py.mesh.distribution import BlockLists, Distribution, PackedBlocks
+from vlasiator_py.mesh.species import Species
+from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE, BLOCK_WIDTH, VelocityMesh
+
+# What a block costs in these operators, in readings of a block.
+_SUBCYCLE_WEIGHT, _FILL_WEIGHT, _ADJUST_WEIGHT, _TRANSLATE_WEIGHT = 24, 4, 3, 3
+
+_INDEX_ALONG = np.indices(BLOCK_SHAPE)[::-1].reshape(3, -1)
+"""[axis, value]: the index along each axis of the 64 values of a block."""
+
+
+def _floats(numbers: Any) -> tuple[float, float, float]:
+    x, y, z = map(float, numbers)
+    return x, y, z
+
+
+def _negligible(species: Species) -> float:
+    return max(NEGLIGIBLE * float(species.threshold), 0.0)
+
+
+def _moment_arrays(f: Distribution) -> tuple[Moments, MomentArrays]:
+    cells, mesh = len(f.count), f.species.mesh
+    result = Moments(np.zeros(cells), np.zeros((cells, 3)), np.zeros((cells, 6)))
+    return result, MomentArrays(float(f.species.mass), _floats(mesh.lower), _floats(mesh.spacing), *result)
+
+
+class CpuBackend(Backend):
+    """The kernels of this processor, on `threads`. The device's arrays are NumPy's."""
+
+    name = "cpu"
+
+    def __init__(self, timers: Timers, threads: Threads) -> None:
+        super().__init__(timers)
+        self.crew = Crew(threads)
+        self.stages = CpuStages(self.crew)
+        processor = f"{platform.machine()} {config.CPU_NAME or binding.get_host_cpu_name()}"
+        self.description = f"{processor}, {LANES} lanes, {threads.count} thread{'s' if threads.count > 1 else ''}"
+
+    def compile(self, reconstruction: Reconstruction | None, translation: bool) -> None:
+        f = self.allocate(Species("none", VelocityMesh(-1.0, 1.0, 1)), 0)
+        none, one_offset = np.zeros(0, np.int64), np.zeros(1, np.int64)
+        self.fill_maxwellians(f, none, np.zeros((0, 1, 7)))
+        self.unpack(f, none, self.pack(f, none))
+        self.adjust(f, np.zeros((0, 0), np.int32), self.find_content(f, none))
+        self.moments(f)
+        self.scale(f, none)
+        self.velocity_bounds(f)
+        if reconstruction:
+            self.accelerate(f, Sweeps(one_offset, none, (0, 1, 2)), reconstruction, 0)
+        if translation:
+            self.translate(f, f, Pencils(one_offset, none, none), 0, np.zeros(BLOCK_WIDTH))
+
+    def empty(self, shape: int | tuple[int, ...], dtype: DTypeLike) -> Array:
+        return pool.aligned_empty(shape, dtype)
+
+    def to_device(self, array: Array) -> Array:
+        return np.ascontiguousarray(array)
+
+    def to_host(self, array: Array) -> Array:
+        return array
+
+    def free_bytes(self) -> int:
+        return pool.free_bytes()
+
+    def resize(self, f: Distribution, room: Array) -> None:
+        pool.lay_out(self.crew, f, room)
+        self.rebuild_hash(f)
+
+    def rebuild_hash(self, f: Distribution) -> None:
+        self._for_cells(rebuild_hash, f, divisible=False)
+
+    def find_blocks(self, f: Distribution, cells: Array, block_ids: Array) -> Array:
+        slots = np.empty(len(cells), np.int32)
+        find_blocks(pool_of(f), len(slots), typed(cells, np.int64), ids_of(block_ids), slots)
+        return slots
+
+    def pack(self, f: Distribution, cells: Array, scratch: str = "pack") -> PackedBlocks:
+        cells = typed(cells, np.int64)
+        counts = typed(f.count[cells], np.int32)
+        packed = self.packed_scratch(scratch, counts)
+        target = ranges_of(packed.values, packed.block_ids, offsets_of(counts))
+        source = ranges_of(f.values, f.block_ids, f.start[cells])
+        self.crew.run(copy_blocks, np.arange(len(cells)), counts, target, source, counts)
+        return packed
+
+    def unpack(self, f: Distribution, cells: Array, packed: PackedBlocks) -> None:
+        cells, counts, needed = typed(cells, np.int64), typed(packed.counts, np.int32), f.count.copy()
+        needed[cells] = counts
+        self.reserve(f, needed)
+        target = ranges_of(f.values, f.block_ids, f.start[cells])
+        source = ranges_of(packed.values, packed.block_ids, offsets_of(counts))
+        self.crew.run(copy_blocks, np.arange(len(cells)), counts, target, source, counts)
+        f.count = needed
+        self.crew.run(rebuild_hash, cells, counts, pool_of(f), divisible=False)
+
+    def fill_maxwellians(self, f: Distribution, cells: Array, peaks: Array) -> None:
+        cells, mesh, peaks_of_cell = typed(cells, np.int64), f.species.mesh, np.zeros(len(f.count), np.int64)
+        peaks_of_cell[cells] = np.arange(len(cells))
+        f.count = f.count.copy()
+        f.count[cells] = 0
+        geometry = _floats(mesh.lower), _floats(mesh.spacing)
+        job = Maxwellians(typed(peaks, np.float64), peaks.shape[1], peaks_of_cell, *geometry, _negligible(f.species))
+        weights = np.full(len(f.count), _FILL_WEIGHT * sum(mesh.blocks))
+        self._rewrite(fill_maxwellians, f, cells, weights, job, divisible=False)
+
+    def accelerate(
+        self, f: Distribution, sweeps: Sweeps, reconstruction: Reconstruction, wall_margin: int
+    ) -> AccelerationLosses:
+        cells, offsets = len(f.count), typed(sweeps.offsets, np.int64)
+        losses = AccelerationLosses(np.zeros(cells), np.zeros(cells), np.full(cells, -1, np.int32))
+        first, second, third = map(int, sweeps.order)
+        settings = SCHEMES.index(reconstruction), int(wall_margin), _negligible(f.species)
+        job = Acceleration(offsets, typed(sweeps.rows, np.float64), (first, second, third), *settings, *losses)
+        weights = _SUBCYCLE_WEIGHT * (offsets[1:] - offsets[:-1]) * f.count
+        self._rewrite(accelerate, f, weights.nonzero()[0], weights, job)
+        return losses
+
+    def find_content(self, f: Distribution, cells: Array) -> BlockLists:
+        found = self._content(f, typed(cells, np.int64), "content")
+        return BlockLists(found.counts, found.ids[: close_gaps(len(found.counts), found)].view(np.uint32))
+
+    def adjust(self, f: Distribution, neighbours: Array, remote: BlockLists) -> tuple[Array, Moments]:
+        cells, species = np.arange(len(f.count)), f.species
+        remote_lists = IdLists(offsets_of(remote.counts), typed(remote.counts, np.int32), ids_of(remote.block_ids))
+        content = self._bitmaps(species.mesh, self._content(f, cells, "own content"), remote_lists)
+        dropped, (result, arrays) = np.zeros(len(cells)), _moment_arrays(f)
+        rule = int(species.halo_width), bool(species.threshold <= 0)
+        job = Adjustment(content, typed(neighbours, np.int32), neighbours.shape[1], *rule, dropped, arrays)
+        self._rewrite(adjust_blocks, f, cells, _ADJUST_WEIGHT * f.count.astype(np.int64), job)
+        return dropped, result
+
+    def scale(self, f: Distribution, factors: Array) -> None:
+        self._for_cells(scale_blocks, f, typed(factors, np.float64))
+
+    def moments(self, f: Distribution) -> Moments:
+        result, arrays = _moment_arrays(f)
+        self._for_cells(moments, f, arrays)
+        return result
+
+    def translate(
+        self, f: Distribution, ghosts: Distribution, pencils: Pencils, axis: int, courant: Array
+    ) -> Transport:
+        mesh, ledger = f.species.mesh.blocks, np.zeros((3, len(f.count)))
+        offsets, cells = typed(pencils.offsets, np.int64), typed(pencils.cells, np.int32)
+        shifts = self.scratch("courant", (mesh[axis], _INDEX_ALONG.shape[1]), np.float32)
+        shifts[:] = courant.reshape(-1, BLOCK_WIDTH)[:, _INDEX_ALONG[axis]]
+        entries = offsets, cells, typed(pencils.roles, np.int8)
+        id_stride = (1, mesh[0], mesh[0] * mesh[1])[axis]
+        job = Translation(pool_of(ghosts), len(f.count), *entries, shifts, id_stride, mesh[axis], ledger)
+        ends = offsets_of(np.concatenate([f.count, ghosts.count])[cells])[offsets]
+        weights = _TRANSLATE_WEIGHT * (ends[1:] - ends[:-1])
+        self.crew.run(translate, np.arange(len(weights)), weights, pool_of(f), job)
+        return Transport(*ledger)
+
+    def velocity_bounds(self, f: Distribution, fraction: float | None = None) -> Array:
+        bounds = np.empty((len(f.count), 3, 2), np.int32)
+        self._for_cells(velocity_bounds, f, fraction is None, float(fraction or 0), bounds, divisible=False)
+        return bounds
+
+    def _for_cells(self, kernel: Callable[..., Any], f: Distribution, *arguments: Any, divisible: bool = True) -> None:
+        self.crew.run(kernel, np.arange(len(f.count)), f.count, pool_of(f), *arguments, divisible=divisible)
+
+    def _rewrite(
+        self,
+        kernel: Callable[..., Any],
+        f: Distribution,
+        cells: Array,
+        weights: Array,
+        job: Any,
+        divisible: bool = True,
+    ) -> None:
+        """Run a kernel that changes the cells' counts, and again, in a larger pool, on those that lacked the room."""
+        needed = f.count.astype(np.int32)
+        self.crew.run(kernel, cells, weights[cells], pool_of(f), needed, job, divisible=divisible)
+        short = needed > f.room
+        f.count = np.where(short, f.count, needed)
+        if short.any():
+            self.reserve(f, needed)
+            self._rewrite(kernel, f, short.nonzero()[0], weights, job, divisible)
+
+    def _content(self, f: Distribution, cells: Array, scratch: str) -> IdLists:
+        counts = f.count[cells]
+        start = offsets_of(counts)
+        found = IdLists(start, np.empty(len(cells), np.int32), self.scratch(scratch, (int(start[-1]),), np.int32))
+        self.crew.run(find_content, np.arange(len(cells)), counts, pool_of(f), cells, float(f.species.threshold), found)
+        return found
+
+    def _bitmaps(self, mesh: VelocityMesh, own: IdLists, remote: IdLists) -> Bitmaps:
+        start = offsets_of(np.concatenate([own.counts, remote.counts]))
+        words, count = self.scratch("content words", (int(start[-1]),), np.int64), len(start) - 1
+        bitmaps = Bitmaps(start, np.empty(count, np.int32), words, np.empty((count, 6), np.int32))
+        for lists, offset in ((own, 0), (remote, len(own.counts))):
+            tasks = np.arange(len(lists.counts))
+            self.crew.run(make_bitmaps, tasks, lists.counts // 4, lists, mesh.blocks, bitmaps, offset, divisible=False)
+        return bitmaps

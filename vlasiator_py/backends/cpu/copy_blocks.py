@@ -1,0 +1,51 @@
+"""Copying and scaling whole cells."""
+
+from typing import NamedTuple
+
+from vlasiator_py.backends.cpu.blocks import Pool, cell_of
+from vlasiator_py.backends.cpu.lanes import BLOCK, load, store
+from vlasiator_py.backends.cpu.machine import move
+from vlasiator_py.backends.cpu.team import Shift, next_task, share
+from vlasiator_py.backends.cpu.tracing import FLOAT32, FLOAT64, Lanes, Pointer, formula, pointers
+from vlasiator_py.core.jit import kernel
+
+
+class Ranges(NamedTuple):
+    """Runs of blocks in a pool or a packed buffer."""
+
+    values: Pointer
+    ids: Pointer
+    start: Pointer
+
+
+@kernel
+def copy_blocks(shift: Shift, target: Ranges, source: Ranges, counts: Pointer) -> None:
+    """Copy counts[task] blocks with their ids. On one thread the tasks are taken in order, and may overlap."""
+    shift, target, source, counts = pointers(shift, target, source, counts)
+    while True:
+        task, team = next_task(shift)
+        if task < 0:
+            return
+        first, end = share(team, counts[task])
+        to, start = target.start[task] + first, source.start[task] + first
+        move(target.values + BLOCK * to, source.values + BLOCK * start, BLOCK * (end - first))
+        move(target.ids + to, source.ids + start, end - first)
+
+
+@formula
+def _scale_block(block: Pointer, factor: Lanes) -> None:
+    store(block, (load(block, BLOCK).to(FLOAT64) * factor).to(FLOAT32))
+
+
+@kernel
+def scale_blocks(shift: Shift, pool: Pool, factors: Pointer) -> None:
+    """Multiply each task's cell by its factor."""
+    shift, pool, factors = pointers(shift, pool, factors)
+    while True:
+        index, team = next_task(shift)
+        if index < 0:
+            return
+        cell = cell_of(pool, index)
+        first, end = share(team, cell.size)
+        for slot in range(first, end):
+            _scale_block(cell.values + BLOCK * slot, factors[index])

@@ -1,0 +1,134 @@
+"""The monotone reconstructions, lane by lane: PLM, PPM (Colella and Woodward 1984) and PQM (White and Adcroft 2008).
+
+No test multiplies two differences of f, which would underflow; the one that has to scales them first.
+"""
+
+from typing import NamedTuple
+
+from vlasiator_py.backends.cpu.lanes import maximum, minimum, sign_clashes, times_sign, where
+from vlasiator_py.backends.cpu.tracing import FLOAT32, INT32, Lanes
+
+_SIGN_AND_EXPONENT, _RECIPROCAL = -(2**23), 254 << 23
+
+
+class Shape(NamedTuple):
+    """A quartic in one cell, less its mean. All four numbers have the sign of its slope."""
+
+    below: Lanes  # the mean less the value at the lower face
+    above: Lanes  # the value at the upper face less the mean
+    lower_slope: Lanes
+    upper_slope: Lanes
+
+
+class ParabolicFace(NamedTuple):
+    """A face, with its value as two magnitudes. One of them is negative if it lies outside its cells' range."""
+
+    step: Lanes  # the upper cell less the lower one
+    size: Lanes  # of the step
+    rise: Lanes  # from the lower cell to the face
+    rest: Lanes  # from the face to the upper cell
+
+
+class QuarticFace(NamedTuple):
+    """A face, as a ParabolicFace with signs and a slope."""
+
+    step: Lanes
+    rise: Lanes
+    rest: Lanes
+    slope: Lanes
+    clashes: Lanes  # negative where the value is out of range or the slope runs against the step
+
+
+def oriented(size: Lanes, lower_step: Lanes, upper_step: Lanes) -> Lanes:
+    """`size` with the sign of a cell's slope, and zero at an extremum."""
+    return where(sign_clashes(lower_step, upper_step) < 0, 0.0, times_sign(size, upper_step))
+
+
+def half_mc_slope(lower_size: Lanes, upper_size: Lanes) -> Lanes:
+    """Half the monotonised central slope, from the sizes of a cell's two steps."""
+    return minimum(minimum(lower_size, upper_size), (lower_size + upper_size) * 0.25)
+
+
+def line_shape(lower_step: Lanes, upper_step: Lanes) -> Shape:
+    """PLM."""
+    half = oriented(half_mc_slope(abs(lower_step), abs(upper_step)), lower_step, upper_step)
+    return Shape(half, half, half + half, half + half)
+
+
+def parabolic_face(step_before: Lanes, step: Lanes, step_after: Lanes) -> ParabolicFace:
+    """The fourth-order value (7 (a + b) - (c + d)) / 12, from the three steps between those cells."""
+    size = abs(step)
+    rise = times_sign(step_before - step_after, step) * (1 / 12)
+    return ParabolicFace(step, size, size * 0.5 + rise, size * 0.5 - rise)
+
+
+def parabola_sizes(lower: ParabolicFace, upper: ParabolicFace) -> tuple[Lanes, Lanes]:
+    """The magnitudes of PPM's `below` and `above`. A face out of range falls back on the MC slope."""
+    half = half_mc_slope(lower.size, upper.size)
+    below = where(minimum(lower.rise, lower.rest) < 0.0, half, lower.rest)
+    above = where(minimum(upper.rise, upper.rest) < 0.0, half, upper.rise)
+    return minimum(below, above + above), minimum(above, below + below)
+
+
+def parabola_shape(lower: ParabolicFace, upper: ParabolicFace) -> Shape:
+    """PPM."""
+    below, above = (oriented(size, lower.step, upper.step) for size in parabola_sizes(lower, upper))
+    return Shape(below, above, below * 4.0 - above * 2.0, above * 4.0 - below * 2.0)
+
+
+def quartic_face(cells: list[Lanes]) -> QuarticFace:
+    """The eighth-order value and seventh-order slope in the middle of eight cells."""
+    sums = [cells[4 + i] + cells[3 - i] for i in range(4)]
+    steps = [cells[4 + i] - cells[3 - i] for i in range(4)]
+    rise = (sums[0] * (533 / 840) - cells[3]) - sums[1] * (139 / 840) + sums[2] * (29 / 840) - sums[3] * (3 / 840)
+    slope = steps[3] * (-9 / 5040) + steps[2] * (119 / 5040) - steps[1] * (889 / 5040) + steps[0] * (7175 / 5040)
+    rest = steps[0] - rise
+    return QuarticFace(steps[0], rise, rest, slope, sign_clashes(steps[0], rise, rest, slope))
+
+
+def _inner_slopes(shape: Shape) -> tuple[Lanes, Lanes]:
+    """The middle two Bernstein coefficients of the quartic's slope; the outer two are the slopes at the faces."""
+    below, above, lower, upper = shape
+    return upper - lower * 2.0 + below * 12.0 - above * 8.0, lower - upper * 2.0 + above * 12.0 - below * 8.0
+
+
+def bounded_quartic(lower: QuarticFace, upper: QuarticFace) -> tuple[Shape, Lanes]:
+    """PQM before its inflexion test, and the lanes that may fail it.
+
+    An extremum is flat, and a face that clashes falls back on the superbee slope. The slope cannot change sign inside
+    the cell unless its Bernstein coefficients do.
+    """
+    small, large = minimum(abs(lower.step), abs(upper.step)), maximum(abs(lower.step), abs(upper.step))
+    sloping = (sign_clashes(lower.step, upper.step) >= 0) & (small > 0.0)
+    slope = where(sloping, times_sign(minimum(small + small, large), upper.step), 0.0)
+    half = slope * 0.5
+    lower_holds, upper_holds = sloping & (lower.clashes >= 0), sloping & (upper.clashes >= 0)
+    shape = Shape(
+        where(lower_holds, lower.rest, half),
+        where(upper_holds, upper.rise, half),
+        where(lower_holds, lower.slope, slope),
+        where(upper_holds, upper.slope, slope),
+    )
+    return shape, sign_clashes(slope, *_inner_slopes(shape)) < 0
+
+
+def _dips(shape: Shape) -> Lanes:
+    """Where a rising quartic of order one falls somewhere inside its cell, from the discriminant of its slope."""
+    first, (second, third), last = shape.lower_slope, _inner_slopes(shape), shape.upper_slope
+    middle = first * last - second * third
+    outer = (second * second - first * third) * (third * third - second * last)
+    return (minimum(second, third) < 0.0) & ~(middle * middle >= outer * 4.0)
+
+
+def monotone_quartic(shape: Shape, lower_step: Lanes, upper_step: Lanes) -> Shape:
+    """Where the quartic is not monotone, move both inflexion points to the face with the smaller step."""
+    unit = (shape.below + shape.above).view(INT32) & _SIGN_AND_EXPONENT
+    scaled = Shape(*(number * (_RECIPROCAL - unit).view(FLOAT32) for number in shape))
+    dips, to_lower = _dips(scaled), abs(lower_step) <= abs(upper_step)
+    near, far = where(to_lower, scaled.below, scaled.above), where(to_lower, scaled.above, scaled.below)
+    near, far = minimum(near, far * 1.5) * unit.view(FLOAT32), minimum(far, near * 4.0) * unit.view(FLOAT32)
+    near_slope, far_slope = near * (8 / 3) - far * (2 / 3), far * 6.0 - near * 4.0
+    if_lower, if_upper = Shape(near, far, near_slope, far_slope), Shape(far, near, far_slope, near_slope)
+    return Shape(
+        *(where(dips, where(to_lower, a, b), old) for a, b, old in zip(if_lower, if_upper, shape, strict=True))
+    )

@@ -1,0 +1,184 @@
+"""Stage 7: each column is reconstructed, and integrated between the edges of the target cells."""
+
+from typing import NamedTuple
+
+from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, block_sum, clear_block, count_below, matters
+from vlasiator_py.backends.cpu.build_columns import ColumnSets
+from vlasiator_py.backends.cpu.column_extents import FRACTION_BITS, ONE, Map, lane_range, set_origin
+from vlasiator_py.backends.cpu.fill_probe import VACANT, Blocks, transverse
+from vlasiator_py.backends.cpu.lanes import (
+    BLOCK,
+    LANES,
+    PLANE,
+    any_lane,
+    constant,
+    load,
+    maximum,
+    minimum,
+    spread,
+    store,
+    total,
+)
+from vlasiator_py.backends.cpu.machine import fill_bytes, float32s, int32s
+from vlasiator_py.backends.cpu.reconstruct import SHAPE, load_shape, reconstruct
+from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks, turn_block
+from vlasiator_py.backends.cpu.team import COLUMN, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
+from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, routine
+
+
+class Remap(NamedTuple):
+    """The inputs and the outputs of one cell's remap."""
+
+    values: Pointer
+    values_axis: int  # the axis of `values` that the sweep runs along: z if they are reordered already
+    scheme: int
+    floor: float  # target blocks wholly below this are dropped
+    targets: Pointer  # from column_extents
+    offsets: Pointer
+    result: Blocks
+    losses: Pointer  # float64 [set, 2]: dropped, and carried past the wall
+
+
+class _Rows(NamedTuple):
+    """The target rows of a set. The first and the last gather whatever goes past the mesh's edges."""
+
+    values: Pointer  # where row 0 of the mesh would be
+    first: int
+    last: int
+
+
+class _Edges(NamedTuple):
+    """The spacing of target edges in source cells: between rows, for a unit of fixed point, and between lanes."""
+
+    width: Lanes
+    unit: Lanes
+    lag: Lanes
+
+
+class _Profile(NamedTuple):
+    """A source cell's integral from its lower face to x, as x (mean + (1 - x) cubic(x)): exact at both faces."""
+
+    mean: Lanes
+    cubic: tuple[Lanes, Lanes, Lanes, Lanes]
+
+
+@formula
+def _edges(width: Lanes, fast: Lanes, slow: Lanes, least: Lanes) -> _Edges:
+    lanes = range(LANES)
+    lag = constant([lane % 4 for lane in lanes]) * fast + constant([lane // 4 for lane in lanes]) * slow - least
+    return _Edges(spread(width), spread(width * (1 / ONE)), lag * width)
+
+
+@formula
+def _profile(cell: Pointer, shape: Pointer) -> _Profile:
+    below, above, lower_slope, upper_slope = load_shape(shape)
+    linear, change = lower_slope * 0.5 - below, below - above
+    third = linear + (above - upper_slope * 0.5) - change * 2.0
+    return _Profile(load(cell), (-below, linear, change - linear - third, third))
+
+
+@formula
+def _first_cut(edges: _Edges, distance: Lanes) -> tuple[Lanes, Lanes]:
+    """Where in the cell each lane meets a target edge this far above the lowest lane's face; no mass is given yet."""
+    return spread(distance) * edges.unit - edges.lag, spread(0.0)
+
+
+@formula
+def _give_share(target: Pointer, profile: _Profile, edges: _Edges, cut: Lanes, given: Lanes) -> tuple[Lanes, Lanes]:
+    x, (a, b, c, d) = minimum(maximum(cut, 0.0), 1.0), profile.cubic
+    mass = x * (profile.mean + (1.0 - x) * (a + x * (b + x * (c + x * d))))
+    # Rounding must not make a share negative.
+    mass = minimum(maximum(mass, minimum(profile.mean, 0.0)), maximum(profile.mean, 0.0))
+    store(target, load(target) + (mass - given))
+    return cut + edges.width, mass
+
+
+@formula
+def _give_remainder(target: Pointer, profile: _Profile, given: Lanes) -> None:
+    store(target, load(target) + (profile.mean - given))
+
+
+@formula
+def _is_zero(cell: Pointer) -> Lanes:
+    return ~any_lane(~load(cell).equals(0.0))
+
+
+@formula
+def _plane_sum(plane: Pointer) -> Lanes:
+    return total(load(plane, PLANE))
+
+
+@routine
+def _deposit(cells: Pointer, count: int, shapes: Pointer, sweep: Map, position: int, rows: _Rows) -> None:
+    """Share out `count` source rows of LANES lines. The first line's first face goes to `position`."""
+    least, most = lane_range(sweep, LANES)
+    edges = _edges(ONE / sweep.step, sweep.fast_step / ONE, sweep.slow_step / ONE, least / ONE)
+    low, reach = position + least, most - least + sweep.step - 1
+    for source in range(count):
+        first = min(max(low >> FRACTION_BITS, rows.first), rows.last)
+        last = min(max(low + reach >> FRACTION_BITS, rows.first), rows.last)
+        profile = _profile(cells + PLANE * source, shapes + SHAPE * source)
+        cut, given = _first_cut(edges, (first + 1 << FRACTION_BITS) - low)
+        for row in range(first, last):
+            cut, given = _give_share(rows.values + PLANE * row, profile, edges, cut, given)
+        _give_remainder(rows.values + PLANE * last, profile, given)
+        low += sweep.step
+
+
+@routine
+def _store_targets(remap: Remap, index: int, column_set: Pointer, axis: int, rows: _Rows) -> None:
+    """Turn a set's target rows back into blocks, and count what is lost."""
+    p, q = transverse(axis)
+    slot, dropped = remap.offsets[index], 0.0
+    for k in range(remap.targets[2 * index], remap.targets[2 * index + 1]):
+        block, place = rows.values + BLOCK * k, remap.result.places + 3 * slot
+        if matters(block, remap.floor):
+            turn_block(remap.result.values + BLOCK * slot, block, axis)
+            place[p], place[q], place[axis] = column_set[2], column_set[3], k
+        else:
+            place[0] = place[1] = place[2] = VACANT
+            if remap.floor > 0:
+                dropped += block_sum(block)
+        slot += 1
+    remap.losses[2 * index] = dropped
+    remap.losses[2 * index + 1] = _plane_sum(rows.values + PLANE * rows.first) + _plane_sum(
+        rows.values + PLANE * rows.last
+    )
+
+
+@routine
+def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> None:
+    """Fill the result's slots, which are in order of set and k.
+
+    A column is reordered into scratch that stays in the first-level cache. The columns of a set are at least a block
+    apart, as far as a stencil reaches, so they are taken one by one and the zeros between them cost nothing.
+    """
+    longest = min(sweep.length, built.block_count)
+    column = float32s(own(team, COLUMN, BLOCK_BYTES * (longest + 2))) + BLOCK
+    shapes, suspects = float32s(own(team, SHAPES, 16 * SHAPE * longest)), int32s(own(team, SUSPECTS, 16 * longest))
+    gathered = float32s(own(team, TARGET_ROWS, BLOCK_BYTES * (sweep.length + 1)))
+    clear_block(column + -BLOCK)
+    first_slot, end_slot = share(team, remap.result.slots + 1)
+    first_set = count_below(remap.offsets, built.set_count, first_slot)
+    for index in range(first_set, count_below(remap.offsets, built.set_count, end_slot)):
+        column_set = built.sets + 4 * index
+        first_row, last_row = 4 * remap.targets[2 * index] - 1, 4 * remap.targets[2 * index + 1]
+        rows = _Rows(gathered + -PLANE * first_row, first_row, last_row)
+        fill_bytes(gathered, PLANE * (last_row + 1 - first_row), 0)
+        origin = set_origin(sweep, column_set)
+        for number in range(column_set[0], column_set[0] + column_set[1]):
+            record = built.columns + 3 * number
+            reorder_blocks(column, remap.values, built.slots + record[0], record[1], remap.values_axis)
+            clear_block(column + BLOCK * record[1])
+            for lane in range(0, PLANE, LANES):
+                first, end = 0, 4 * record[1]
+                while first < end and _is_zero(column + (PLANE * first + lane)):
+                    first += 1
+                while first < end and _is_zero(column + (PLANE * (end - 1) + lane)):
+                    end -= 1
+                cells = column + (PLANE * first + lane)
+                reconstruct(cells, end - first, remap.scheme, shapes, suspects)
+                position = origin + (4 * record[2] + first) * sweep.step + lane // 4 * sweep.slow_step
+                _deposit(cells, end - first, shapes, sweep, position, _Rows(rows.values + lane, first_row, last_row))
+        _store_targets(remap, index, column_set, sweep.axis, rows)
+    meet(team)

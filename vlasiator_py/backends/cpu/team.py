@@ -1,0 +1,114 @@
+"""How the threads inside a kernel share out its tasks and their scratch memory.
+
+A task, such as a cell or a pencil, is done by a team. For most tasks that is one thread, and nothing waits. A task too
+heavy for one is done by all threads together, in the same code.
+"""
+
+from typing import NamedTuple
+
+from vlasiator_py.backends.cpu.machine import allocate, atomic_add, atomic_read, release, yield_core
+from vlasiator_py.backends.cpu.tracing import Pointer, inline, routine
+
+# The scratch buffers of a thread. Sweeps go back and forth between two of PLACES and two of VALUES.
+PLACES, VALUES = 0, 2
+PROBE, LINES, SLOTS, COLUMNS, SETS, TARGETS, SET_LOSSES, COLUMN, SHAPES, SUSPECTS, TARGET_ROWS = range(4, 15)
+KEEP, KEPT_IDS, SOURCES, SUMS, ENTRIES, HEADS, SENT, LOG, FACTORS = range(15, 24)
+BUFFERS = 24
+
+# A thread's row of the scratch table: the buffers' addresses, their sizes, and the tasks it has begun.
+SIZES, TURN, ROW = BUFFERS, 2 * BUFFERS, 2 * BUFFERS + 16
+
+# The counters that threads share, each in a cache line of its own.
+TAKEN, ARRIVED, FAILED, SIGNALS = 0, 16, 32, 48
+
+_SPINS = 2000
+
+
+class Abandoned(Exception):
+    """Another thread of the team has failed."""
+
+
+class Shift(NamedTuple):
+    """One thread's view of a kernel's tasks. The first `joint` of them are done by all threads together."""
+
+    thread: int
+    threads: int
+    tasks: Pointer
+    task_count: int
+    joint: int
+    signals: Pointer
+    scratch: Pointer
+
+
+class Team(NamedTuple):
+    """The threads on one task. Member 0 leads, and its scratch buffers are the team's."""
+
+    member: int
+    size: int
+    signals: Pointer
+    own_scratch: Pointer
+    common_scratch: Pointer
+
+
+@routine
+def _barrier(signals: Pointer, size: int) -> None:
+    everyone = (atomic_add(signals + ARRIVED, 1) // size + 1) * size
+    spins = 0
+    while atomic_read(signals + ARRIVED) < everyone:
+        spins += 1
+        if spins > _SPINS:
+            if atomic_read(signals + FAILED):
+                raise Abandoned
+            yield_core()
+
+
+@inline
+def meet(team: Team) -> None:
+    """Wait for the whole team; what each has written is then seen by all."""
+    if team.size > 1:
+        _barrier(team.signals, team.size)
+
+
+@routine
+def next_task(shift: Shift) -> tuple[int, Team]:
+    """The thread's next task, or -1 when none is left, and its team."""
+    scratch = shift.scratch + ROW * shift.thread
+    turn = scratch[TURN]
+    scratch[TURN] = turn + 1
+    if 0 < turn <= shift.joint:
+        _barrier(shift.signals, shift.threads)
+    if turn < shift.joint:
+        return shift.tasks[turn], Team(shift.thread, shift.threads, shift.signals, scratch, shift.scratch)
+    index = shift.joint + atomic_add(shift.signals + TAKEN, 1)
+    return shift.tasks[index] if index < shift.task_count else -1, Team(0, 1, shift.signals, scratch, scratch)
+
+
+@inline
+def share(team: Team, count: int) -> tuple[int, int]:
+    """This member's part of range(count)."""
+    return count * team.member // team.size, count * (team.member + 1) // team.size
+
+
+@routine
+def own(team: Team, buffer: int, size: int) -> int:
+    """The address of at least `size` bytes for this thread. A buffer is kept between calls, and emptied if it grows."""
+    scratch = team.own_scratch
+    if size >= scratch[SIZES + buffer]:
+        release(scratch[buffer])
+        scratch[SIZES + buffer] = 0
+        wanted = 64 * (size // 48 + 1)
+        scratch[buffer] = allocate(wanted)
+        if scratch[buffer] == 0:
+            raise MemoryError
+        scratch[SIZES + buffer] = wanted
+    return scratch[buffer]
+
+
+@routine
+def common(team: Team, buffer: int, size: int) -> int:
+    """The address of `size` bytes for the whole team, which meets here."""
+    meet(team)
+    if team.member == 0:
+        own(team, buffer, size)
+    meet(team)
+    return team.common_scratch[buffer]
