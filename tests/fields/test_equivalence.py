@@ -16,7 +16,7 @@ def test_ranks_and_a_restart_do_not_change_a_bit():
 
 
 def test_threads_do_not_change_a_bit():
-    runs = [Driven(**rough_problem((24, 23, 22), (False, True, True)), threads=threads) for threads in (1, 3)]
+    runs = [Driven(**rough_problem((44, 41, 38), (False, True, True)), threads=threads) for threads in (1, 3)]
     for run in runs:
         run.advance(0.05, 2)
     np.testing.assert_array_equal(*(run.model.state() for run in runs))

@@ -21,7 +21,6 @@ from vlasiator_py.mesh.profiles import Profile
 from vlasiator_py.parallel.boxes import Boxes, Coupling
 
 _STATE = (*q.PERTURBED, *q.MOMENTS)
-_FORCE = (*q.FORCE_ELECTRIC, *q.FORCE_MAGNETIC)
 
 
 class HybridModel:
@@ -50,7 +49,7 @@ class HybridModel:
         self._courant_rate = float(self._comm.max(self._solver.courant_rate))
 
     def restore(self, state: Array, time: float) -> None:
-        self._coupling.put(state[:, :-1], self._work.view(_STATE))
+        self._coupling.put(state.T[:-1], self._work.view(_STATE))
         self._work.halo(q.PERTURBED).run()
         self._begin()
         self._courant_rate = float(self._comm.max(state[:, -1].max(initial=0.0)))
@@ -71,11 +70,11 @@ class HybridModel:
         self._solver.evaluate()
         self._work.apply(cell_averages)
 
-    def _moments(self, driving: Plasma, present: Plasma) -> Array:
-        """[cell, MOMENTS]"""
+    def _moments(self, driving: Plasma, present: Plasma) -> list[Array]:
+        """In the order of MOMENTS."""
         xx, yy, zz = driving.pressure.T
         columns = [driving.mass_density, *self._electrons(driving), xx + yy + zz, *driving.velocity.T]
-        return np.array([*columns, *self._electrons(present)]).T
+        return [*columns, *self._electrons(present)]
 
     def _electrons(self, plasma: Plasma) -> tuple[Array, Array]:
         """The charge density, and the pressure of the electrons that balance it."""
@@ -88,7 +87,7 @@ class HybridModel:
         return plasma.charge_density, pressure
 
     def _take_present(self, plasma: Plasma) -> None:
-        self._coupling.put(np.array(self._electrons(plasma)).T, self._work.view(q.PRESENT))
+        self._coupling.put(self._electrons(plasma), self._work.view(q.PRESENT))
         self._present_halo.run()
 
     def advance(self, middle: Plasma, end: Plasma, time: float, dt: float, subcycles: int) -> int:
@@ -111,8 +110,10 @@ class HybridModel:
     def force(self, plasma: Plasma, time: float) -> Force:
         self._take_present(plasma)
         self._work.apply(ion_force)
-        values = self._coupling.get(self._work.view(_FORCE))
-        return Force(values[:, :3].copy(), values[:, 3:].copy(), plasma.velocity)
+        electric, magnetic = (
+            self._coupling.get(self._work.view(rows)) for rows in (q.FORCE_ELECTRIC, q.FORCE_MAGNETIC)
+        )
+        return Force(electric, magnetic, plasma.velocity)
 
     def stable_dt(self) -> float:
         return 1 / self._courant_rate if self._settings.evolve and self._courant_rate else math.inf

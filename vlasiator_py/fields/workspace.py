@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,23 +16,26 @@ from vlasiator_py.fields.edges import add_resistivity, electric_field
 from vlasiator_py.fields.stencil import LANES, Formula, Stored, loops_of
 from vlasiator_py.parallel.boxes import HALO, Boxes, Copies
 
-CELLS_PER_THREAD = 4096
-"""Fewer than this do not pay for waking a thread."""
-
 ELECTRIC_FIELD = [[functools.partial(electric_field, axis, order) for axis in q.AXES] for order in range(3)]
 """By Hall order. One loop for all three axes reads more rows than the processor can prefetch, and is much slower."""
-_LAYERS: dict[Formula, tuple[int, int]] = {
-    plasma_terms: (1, 1),
-    field_slopes: (2, 2),
-    **dict.fromkeys([*itertools.chain(*ELECTRIC_FIELD), add_resistivity], (0, 1)),
-    faraday: (0, 0),
-    cell_averages: (1, 1),
-    ion_force: (0, 0),
-}
-"""The layers of the halo, below and above, in which later formulas read each one's results."""
 
-_NUMBERS = {formula: number for number, formula in enumerate(_LAYERS)}
-_loops = loops_of(list(_LAYERS))
+
+class _Loop(NamedTuple):
+    below: int  # the layers of the halo in which later formulas read the results
+    above: int
+    cells_per_thread: int  # about 0.1 ms of work: less does not pay for waking a thread
+
+
+_LOOPS: dict[Formula, _Loop] = {
+    plasma_terms: _Loop(1, 1, 8192),
+    field_slopes: _Loop(2, 2, 32768),
+    **dict.fromkeys([*itertools.chain(*ELECTRIC_FIELD), add_resistivity], _Loop(0, 1, 2048)),
+    faraday: _Loop(0, 0, 32768),
+    cell_averages: _Loop(1, 1, 32768),
+    ion_force: _Loop(0, 0, 16384),
+}
+_NUMBERS = {formula: number for number, formula in enumerate(_LOOPS)}
+_loops = loops_of(list(_LOOPS))
 
 
 @kernel
@@ -53,11 +57,12 @@ class Workspace:
         pitch = ((boxes.size + 2 * self._margin) // LANES + 1 | 1) * LANES
         self._work = np.zeros((q.ROWS, pitch))
         self._strides = tuple(boxes.strides.tolist())
-        self._pieces = {formula: self._split(*boxes.span(*layers)) for formula, layers in _LAYERS.items()}
+        self._pieces = {formula: self._split(loop) for formula, loop in _LOOPS.items()}
         self.constants = np.zeros(q.CONSTANTS)
 
-    def _split(self, first: int, end: int) -> list[tuple[int, int]]:
-        count = min(self._threads.count, max(1, (end - first) // CELLS_PER_THREAD))
+    def _split(self, loop: _Loop) -> list[tuple[int, int]]:
+        first, end = self.boxes.span(loop.below, loop.above)
+        count = min(self._threads.count, max(1, (end - first) // loop.cells_per_thread))
         length = -((first - end) // (count * LANES)) * LANES
         first, end = first + self._margin, end + self._margin
         return [(first + n * length, min(first + (n + 1) * length, end)) for n in range(count)]
@@ -67,7 +72,7 @@ class Workspace:
         self._apply_piece([faraday], 0, 0)
 
     def apply(self, *formulas: Formula) -> None:
-        """Evaluate formulas in the whole box. Several must have the same layers, and meet only within a cell."""
+        """Evaluate formulas in the whole box. Several must have the same _Loop, and meet only within a cell."""
         pieces = self._pieces[formulas[0]]
         if len(pieces) == 1:
             self._apply_piece(formulas, *pieces[0])

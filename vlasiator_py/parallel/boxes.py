@@ -1,7 +1,7 @@
 """The field solver's own sharing of the grid: one Cartesian box a rank, with a halo."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -104,7 +104,7 @@ class Copies:
 
     def run(self) -> None:
         """Make the copies."""
-        self._data[self._to] = self._data[self._from]
+        self._data[self._to] = self._data.take(self._from)
         if self._route is not None:
             self._data[self._received] = self._route.backward(self._data[self._sent])
 
@@ -114,14 +114,17 @@ class Coupling:
 
     def __init__(self, boxes: Boxes, cell_ids: Array) -> None:
         indices = boxes.grid.cell_indices(cell_ids)
-        self._route = Route(boxes.comm, boxes.owners(indices))
-        self._slots = boxes.slots(self._route.forward(indices))
+        self._route = Route(boxes.comm, boxes.owners(indices)) if boxes.comm.size > 1 else None
+        self._slots = boxes.slots(self._route.forward(indices) if self._route else indices)
 
-    def put(self, values: Array, rows: Array) -> None:
-        """Send values [cell, k] into the boxes' rows [k, slot]."""
-        for row, column in zip(rows, self._route.forward(values).T, strict=True):
+    def put(self, columns: Iterable[Array], rows: Array) -> None:
+        """Send k arrays [cell] into the boxes' rows [k, slot]."""
+        if self._route:
+            columns = self._route.forward(np.stack(list(columns), axis=1)).T
+        for row, column in zip(rows, columns, strict=True):
             row[self._slots] = column
 
     def get(self, rows: Array) -> Array:
         """[cell, k]: the values of the boxes' rows [k, slot]."""
-        return self._route.backward(np.stack([row[self._slots] for row in rows], axis=1))
+        values = np.stack([row.take(self._slots) for row in rows], axis=1)
+        return self._route.backward(values) if self._route else values
