@@ -146,9 +146,9 @@ def translation_ranks(bench: Bench) -> Iterator[Row]:
 
 
 def fields(bench: Bench) -> Iterator[Row]:
-    frozen = ["propagate_vlasov_acceleration=0", "propagate_vlasov_translation=0", *velocity_mesh(2, 4e5)]
+    frozen = ["propagate_vlasov_acceleration=0", "propagate_vlasov_translation=0", *velocity_mesh(1, 2e5)]
     frozen.append("bailout.velocity_space_wall_block_margin=0")
-    workload = WHOLE_STEP.with_shape((32, 32, 32)).with_keys(*frozen).with_steps(bench.steps + 2)
+    workload = WHOLE_STEP.with_shape((32, 32, 32)).with_keys(*frozen).with_steps(bench.steps)
     yield from speeds("Field solver with the Hall term, 32³ cells", FIELDS, *bench.versus(workload), 2)
 
 
