@@ -63,7 +63,9 @@ def run(name: str, command: list[str], logs: Path) -> Outcome:
 
 def checks() -> dict[str, list[str]]:
     workers = str(min(6, os.cpu_count() or 1))
-    commands = {"tests": [sys.executable, "-m", "pytest", "-q", "-rs", "-m", "gpu", "-n", workers]}
+    commands = {
+        "tests": [sys.executable, "-m", "pytest", "-q", "-rs", "-m", "gpu", "-n", workers, "--dist", "loadgroup"]
+    }
     sanitizer = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
     for tool in ("memcheck", "racecheck"):
         commands[tool] = [sanitizer, "--tool", tool, "--error-exitcode", "1", sys.executable, "-m", "support.workout"]

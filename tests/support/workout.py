@@ -32,7 +32,7 @@ class Digest:
                 self.add(*result)
             else:
                 array = self.backend.to_host(result)
-                self.hash.update(np.where(array == array, array, -1).tobytes())  # NaN has many forms
+                self.hash.update(np.isnan(array).tobytes() + array[~np.isnan(array)].tobytes())  # NaN has many forms
 
     def add_blocks(self, f):
         self.add(self.backend.pack(f, np.arange(len(f.count))))
