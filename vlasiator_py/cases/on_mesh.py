@@ -31,7 +31,7 @@ class OnMesh(NamedTuple):
     """One cell's f as it will be stored."""
 
     moments: Moments
-    wall_distance: Array  # [axis]: the blocks between f and the nearer edge of the mesh
+    wall_distance: Array  # [axis]: the blocks between the stored ones and the nearer edge of the mesh
     stored_speed: Array  # [axis]: the largest |v| of a stored velocity cell, empty ones too
     significant_speed: Array  # [axis]: the largest |v| of a SIGNIFICANT value
 
@@ -70,9 +70,9 @@ def _extent(species: Species, highest: float, ridge: Array, v: Array) -> tuple[A
         return (blocks >= reached[0] - widening) & (blocks <= reached[-1] + widening)
 
     stored = within(species.threshold, species.halo_width)
-    visible = blocks[within(species.threshold if species.threshold > 0 else SIGNIFICANT * highest)]
     significant = stored & within(NEGLIGIBLE * species.threshold) & (ridge >= SIGNIFICANT * highest)
-    return stored, min(visible[0], blocks[-1] - visible[-1]), abs(v[stored]).max(), abs(v[significant]).max()
+    distance = min(blocks[stored][0], blocks[-1] - blocks[stored][-1])
+    return stored, distance, abs(v[stored]).max(), abs(v[significant]).max()
 
 
 def _moments(species: Species, heights: Array, shapes: list[Array], velocities: list[Array]) -> Moments:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vlasiator_py.cases.survey import SpeciesSurvey, Survey, resolved_spacing
-from vlasiator_py.cases.verdict import cells_per_thermal_speed, first_dt
+from vlasiator_py.cases.verdict import cells_per_thermal_speed, first_dt, wall_distance
 from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.boundaries import Inflow
 from vlasiator_py.mesh.vectors import AXES
@@ -63,9 +63,9 @@ def _species(case: Case, one: SpeciesSurvey, memory: Memory) -> Rows:
             asked, given = pairs[abs(pairs[:, 1] / pairs[:, 0] - 1).argmax()]
             worst = ", at worst" * (len(pairs) > 1)
             yield f"{name} on the mesh", f"{given:.5g} {units} for {asked:.5g} asked ({given / asked - 1:+.2%}){worst}"
-        distance = np.min([given.wall_distance for _, given in one.examples], axis=0)
+        distance = wall_distance(one)
         margin = f"; the margin is {case.acceleration.wall_margin}" if case.acceleration else ""
-        yield "distance to the wall", f"{distance.min()} blocks, along v{AXES[distance.argmin()]}{margin}"
+        yield "distance to the wall", f"{distance.min()} block(s), along v{AXES[distance.argmin()]}{margin}"
     yield "blocks", f"about {blocks:,.0f}, or {blocks / case.grid.size:,.0f} a cell"
 
 

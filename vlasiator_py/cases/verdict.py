@@ -80,6 +80,11 @@ def cells_per_thermal_speed(one: SpeciesSurvey) -> Array:
     return one.peaks[:, THERMAL_SPEED] / one.species.mesh.spacing
 
 
+def wall_distance(one: SpeciesSurvey) -> Array:
+    """[axis]: the fewest blocks between those that are stored and an edge of the mesh."""
+    return np.min([given.wall_distance for _, given in one.examples], axis=0)
+
+
 def remarks(cfg: Cfg, case: Case, survey: Survey) -> list[str]:
     """The lines that `run` and `check` both print."""
     return [f"note: {note}" for note in cfg.notes] + [f"warning: {warning}" for warning in _warnings(case, survey)]
@@ -124,10 +129,13 @@ def _species_warnings(case: Case, one: SpeciesSurvey) -> Iterator[str]:
             f"{name}: the mesh gives {share:.3g} times the density that was asked for; "
             f"check [{name}_vspace] and {name}_sparse.minValue"
         )
-    distance = np.min([given.wall_distance for _, given in one.examples], axis=0)
-    if case.acceleration and distance.min() < case.acceleration.wall_margin:
-        axis_name = AXES[distance.argmin()]
+    distance = wall_distance(one)
+    margin, key = case.acceleration.wall_margin if case.acceleration else 0, "bailout.velocity_space_wall_block_margin"
+    if margin and one.species.threshold <= 0:
+        yield f"{name}: with no threshold f fills its mesh, so the run is likely to stop at once; set {key} = 0"
+    elif margin and distance.min() <= margin:  # a sweep's shear reaches one block past those that are stored
+        edge = f"v{AXES[distance.argmin()]}"
         yield (
-            f"{name}: f lies within bailout.velocity_space_wall_block_margin of the mesh's edge, so the run will stop; "
-            f"widen {name}_vspace.v{axis_name}_min and v{axis_name}_max"
+            f"{name}: f comes within {key} of the mesh's edge, so the run is likely to stop at once; "
+            f"widen {name}_vspace.{edge}_min and {edge}_max"
         )
