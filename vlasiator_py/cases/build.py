@@ -3,11 +3,12 @@
 import math
 from typing import Any
 
+from vlasiator_py.cases import layered_setups, uniform_setups
 from vlasiator_py.cases.boundaries import build_boundaries
 from vlasiator_py.cases.cfg import POPULATIONS, Cfg
 from vlasiator_py.cases.keys import PARTITION_OF_ALGORITHM
 from vlasiator_py.cases.output import build_checkpoints, build_diagnostics, build_streams
-from vlasiator_py.cases.setups import SETUPS, Start
+from vlasiator_py.cases.start import Start
 from vlasiator_py.core.constants import ELECTRON_MASS, ELEMENTARY_CHARGE, PROTON_MASS
 from vlasiator_py.fields.settings import Electrons, HybridFields, PrescribedFields
 from vlasiator_py.mesh.grid import SpatialGrid
@@ -18,6 +19,19 @@ from vlasiator_py.mesh.velocity_mesh import VelocityMesh
 from vlasiator_py.parallel.settings import Balance
 from vlasiator_py.simulation.case import Case, DynamicStep
 from vlasiator_py.vlasov.settings import Acceleration
+
+SETUPS = {
+    "MultiPeak": uniform_setups.multi_peak,
+    "Flowthrough": uniform_setups.flowthrough,
+    "Alfven": uniform_setups.alfven,
+    "Dispersion": uniform_setups.dispersion,
+    "Fluctuations": uniform_setups.fluctuations,
+    "Firehose": uniform_setups.firehose,
+    "Harris": layered_setups.harris,
+    "KHB": layered_setups.kelvin_helmholtz,
+    "IPShock": layered_setups.interplanetary_shock,
+    "test_fp": layered_setups.field_propagation,
+}
 
 
 def build_case(cfg: Cfg, text: str) -> Case:
@@ -76,6 +90,9 @@ def _species(cfg: Cfg, name: str) -> Species:
     with cfg.blame(f"{name}_vspace.vx_length"):
         mesh = VelocityMesh(lower, upper, cfg.vector(name + "_vspace.v{}_length"))
     unit = PROTON_MASS if cfg[f"{name}_properties.mass_units"] == "PROTON" else ELECTRON_MASS
+    for quantity, units in (("mass", f"units of {name}_properties.mass_units"), ("charge", "elementary charges")):
+        value = cfg[key := f"{name}_properties.{quantity}"]
+        cfg.require(not 0 < abs(value) < 1e-9, key, f"= {value:g} looks like SI units, but it counts in {units}")
     with cfg.blame(f"{name}_properties.mass"):
         return Species(
             name,

@@ -42,6 +42,7 @@ class Cfg:
         self.ignored: list[str] = []
         self._values: dict[str, list[Any]] = {}
         self._entries: dict[str, Entry] = {}
+        self._unknown_sections: set[str] = set()
         overridden = {entry.name.lower() for entry in overrides} - set(_ADDED_TO)
         self.replaced = [entry for entry in entries if entry.name.lower() in overridden]
         entries = [entry for entry in entries if entry.name.lower() not in overridden] + overrides
@@ -105,8 +106,7 @@ class Cfg:
         section = entry.name.rpartition(".")[0]
         name = self._spellings.get(entry.name.lower()) or self._spellings.get(f"{section.lower()}.*")
         if name is None:
-            if len(self.problems) <= MAX_PROBLEMS:
-                self.problems.append(f"{self._place(entry)}: unknown key {quoted(entry.name)}{self._hint(entry.name)}")
+            self._refuse_unknown(entry, section)
         elif (key := self._keys[name]) is None:
             self.ignored.append(name)
         elif entry.text is not None:
@@ -114,6 +114,16 @@ class Cfg:
                 self._store(name, key, entry, key.kind.parse(entry.text))
             except InputError as error:
                 self.problems.append(f"{self._place(entry)}: {name} {error}")
+
+    def _refuse_unknown(self, entry: Entry, section: str) -> None:
+        """The first key of an unknown section speaks for the rest."""
+        if len(self.problems) > MAX_PROBLEMS or section in self._unknown_sections:
+            return
+        known = not section or any(name.startswith(f"{section.lower()}.") for name in self._spellings)
+        if not known:
+            self._unknown_sections.add(section)
+        what = f"key {quoted(entry.name)}" + " in an unknown section" * (not known)
+        self.problems.append(f"{self._place(entry)}: unknown {what}{self._hint(entry.name)}")
 
     def _store(self, name: str, key: Key, entry: Entry, value: Any) -> None:
         values = self._values.setdefault(name, [])

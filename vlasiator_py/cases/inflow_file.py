@@ -41,7 +41,7 @@ def _row(content: str) -> list[float]:
     if len(commas := re.split(r"\s*,\s*", content)) == len(COLUMNS):
         texts = commas
     require(
-        re.search(r"(^|[\s,;])[-+−]?\.?\d", texts[0] if texts else ""),
+        re.search(r"(^|[\s,;])[-+−–]?\.?\d", texts[0] if texts else ""),
         f"{quoted(content)} does not start with a number; put # before a heading",
     )
     require(

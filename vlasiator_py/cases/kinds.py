@@ -49,12 +49,14 @@ def _complaint(text: str) -> str:
         return f"not {quoted(text)}: a line ends with its value, or with a comment that starts with #"
     if re.fullmatch(_DIGITS, text) and abs(float(text)) > LARGEST:
         return f"not {quoted(text)}, which is too large"
+    if re.fullmatch(rf"{_DIGITS}(\s*[a-zA-Z/]\D*|\s+[a-zA-Z].*|\s*[*/^×].*)", text):
+        return f"not {quoted(text)}: a value is one plain number in SI units, such as 2.5e5, with no unit or arithmetic"
     return f"not {quoted(text)}"
 
 
 def _plain(text: str) -> str:
-    """Text copied from a paper has the typographic minus."""
-    return text.replace("−", "-")
+    """Text copied from a paper or a word processor has a typographic minus or a dash."""
+    return text.replace("−", "-").replace("–", "-")
 
 
 def number(words: str, **limits: float) -> Kind:

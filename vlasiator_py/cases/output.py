@@ -66,7 +66,7 @@ def _stream_rows(cfg: Cfg) -> list[dict[str, Any]]:
         cfg.require(
             len(cfg[key]) == count or not (cfg[key] or (key == _NAME and count > 1)),
             key,
-            f"has {len(cfg[key])} values and {longest} has {count}; each needs one for every stream",
+            f"has {len(cfg[key])} value(s) and {longest} has {count}; each needs one for every stream",
         )
     return [{key: cfg[key][n] if cfg[key] else value for key, value in _STREAM_DEFAULTS.items()} for n in range(count)]
 
@@ -109,7 +109,8 @@ def _note_lacking(cfg: Cfg, outputs: list[str]) -> None:
 
 def _with_near_name(name: str) -> str:
     """Vlasiator's fg_ twins of our vg_ variables, and slips of the keyboard, are a letter or so from a known name."""
-    near = difflib.get_close_matches(name.lower()[:60], VARIABLE_OF_NAME, 1, 0.85)
+    own = f"populations_{name.lower().rpartition('/')[2]}"
+    near = [own] if own in VARIABLE_OF_NAME else difflib.get_close_matches(name.lower()[:60], VARIABLE_OF_NAME, 1, 0.85)
     return quoted(name) + (f" (there is {near[0]})" if near else "")
 
 

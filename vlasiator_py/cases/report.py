@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from vlasiator_py.cases.survey import SpeciesSurvey, Survey, resolved_spacing
+from vlasiator_py.cases.survey import SpeciesSurvey, Survey, relative_divergence, resolved_spacing
 from vlasiator_py.cases.verdict import cells_per_thermal_speed, first_dt, wall_distance
 from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.boundaries import Inflow
@@ -80,8 +80,7 @@ def _fields(case: Case, survey: Survey) -> Rows:
     yield "strongest B", f"{survey.strongest_field:.4g} T"
     if len(spacing) and len(survey.inertial_lengths):
         yield "dx / ion inertial length", _span(spacing.min() / survey.inertial_lengths)
-    relative = survey.divergence * spacing.min(initial=np.inf) / survey.strongest_field if survey.divergence else 0
-    yield "initial div B", f"{survey.divergence:.3g} T/m at most, {relative:.2g} of B/dx"
+    yield "initial div B", f"{survey.divergence:.3g} T/m at most, {relative_divergence(case, survey):.2g} of B/dx"
 
 
 def _time(case: Case, survey: Survey) -> Rows:
@@ -94,7 +93,7 @@ def _time(case: Case, survey: Survey) -> Rows:
     longest = [f"{name} {high:.4g} s" for name, (_, high) in bands(case, limits).items() if math.isfinite(high)]
     yield "limits of a dynamic dt", ", ".join(longest) or "none"
     if case.acceleration and dt:
-        yield "acceleration subcycles", str(max(math.ceil(dt / limits.acceleration - 1e-9), 1))
+        yield "acceleration subcycles", f"{max(math.ceil(dt / limits.acceleration - 1e-9), 1):,}"
     if isinstance(case.fields, HybridFields) and case.fields.evolve:
         yield "field subcycles", f"{field_subcycles(case, limits, dt)} of at most {case.fields.max_subcycles}"
     ends = [] if case.end_step is None else [f"step {case.end_step:,}"]

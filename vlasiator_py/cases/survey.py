@@ -10,7 +10,7 @@ from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.constants import BOLTZMANN, ELEMENTARY_CHARGE, MU_0, PROTON_MASS
 from vlasiator_py.fields.sampling import on_faces
 from vlasiator_py.fields.settings import HybridFields
-from vlasiator_py.mesh.boundaries import FACES, Inflow, classify
+from vlasiator_py.mesh.boundaries import Inflow, classify
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.population import Population
 from vlasiator_py.mesh.species import Species
@@ -35,6 +35,7 @@ class SpeciesSurvey(NamedTuple):
     species: Species
     peaks: Array  # [peak, 7]: every peak that has a density
     highest: Array  # [state, peak]: f at the top of each peak on the mesh, in each state that has a density
+    missing: Array  # [peak + 1]: the share of each peak's ions, then of the inflows', whose f stays under the threshold
     examples: list[tuple[Moments, OnMesh]]  # the extreme states, as asked for and as the mesh gives them
     stored_speed: Array  # [axis]: the largest at t = 0, in the cells that translation reads
     significant_speed: Array
@@ -80,6 +81,12 @@ def resolved_spacing(grid: SpatialGrid) -> Array:
     return grid.spacing[np.array(grid.shape) > 1]
 
 
+def relative_divergence(case: Case, figures: Survey) -> float:
+    """The largest |div B|, in units of the strongest B over the finest cell."""
+    finest = resolved_spacing(case.grid).min(initial=np.inf)
+    return figures.divergence * finest / figures.strongest_field if figures.divergence else 0.0
+
+
 def _inverse(rate: float) -> float:
     return float(1 / rate) if rate else math.inf
 
@@ -117,7 +124,15 @@ def _survey_species(case: Case, population: Population, initial: Array, read: Ar
     if species.threshold <= 0:
         speeds[0] = np.maximum(np.abs(species.mesh.lower), np.abs(species.mesh.upper)) - species.mesh.spacing / 2
     highest = highest_on_mesh(species, states)
-    return SpeciesSurvey(species, states[states[..., DENSITY] > 0], highest, at_start + afterwards, *speeds)
+    missing = np.r_[_missing(species, initial), _missing(species, later)[0]]
+    return SpeciesSurvey(species, states[states[..., DENSITY] > 0], highest, missing, at_start + afterwards, *speeds)
+
+
+def _missing(species: Species, states: Array) -> Array:
+    """[peak]: the share of the density, over the states [state, peak, 7], that has no value at the threshold."""
+    heights, density = highest_on_mesh(species, states), states[..., DENSITY]
+    absent = (heights < species.threshold) | (heights == 0)
+    return (density * absent).sum(axis=0) / np.maximum(density.sum(axis=0), 1e-300)
 
 
 def _examine(species: Species, states: Array) -> list[tuple[Moments, OnMesh]]:
@@ -136,15 +151,12 @@ def _examine(species: Species, states: Array) -> list[tuple[Moments, OnMesh]]:
 
 
 def _magnetic_field(case: Case, cells: Array) -> Array:
-    """[cell, 3]: B on the lower faces at t = 0. An inflow cell has its file's, but for the face to the interior."""
+    """[cell, 3]: B at t = 0 on the lower faces, for those that touch the interior."""
     fields, grid = case.fields, case.grid
     cells = np.where(grid.periodic, cells % grid.shape, cells)
     if not isinstance(fields, HybridFields):
         return on_faces(fields.magnetic, grid, cells, "the magnetic field", 0.0)
     perturbed = on_faces(fields.perturbation, grid, cells, "the magnetic field")
-    for face, boundary in case.boundaries.items():
-        if isinstance(boundary, Inflow):
-            perturbed[classify(grid, case.boundaries, cells).face == FACES.index(face)] = boundary.magnetic_field_at(0)
     return on_faces(fields.background, grid, cells, "the background field") + perturbed
 
 

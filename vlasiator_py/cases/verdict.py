@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vlasiator_py.cases.cfg import Cfg
-from vlasiator_py.cases.survey import SpeciesSurvey, Survey, resolved_spacing
+from vlasiator_py.cases.survey import SpeciesSurvey, Survey, relative_divergence, resolved_spacing
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.vectors import AXES
@@ -17,6 +17,7 @@ from vlasiator_py.simulation.time_control import bands, limiting_solver, next_dt
 FIELD_MARGIN = 1.05
 """The survey knows the field solver's limit no better than this, unless B is uniform."""
 MOMENT_TOLERANCE = 0.05
+DIVERGENCE_TOLERANCE = 0.01
 
 
 def refuse_hopeless(cfg: Cfg, case: Case, survey: Survey) -> None:
@@ -104,6 +105,11 @@ def _warnings(case: Case, survey: Survey) -> Iterator[str]:
             )
         if not fields.diffusive:
             yield "fieldsolver.diffusiveEterms is off: nothing damps the shortest waves, which may then grow"
+        if fields.evolve and (relative := relative_divergence(case, survey)) > DIVERGENCE_TOLERANCE:
+            yield (
+                f"the initial div B reaches {relative:.2g} of B/dx, and the solver keeps it. Noise in B does that, "
+                "and some set-ups have it unless magXPertAbsAmp and its like are set to 0"
+            )
     if isinstance(case.dt, DynamicStep) and 0 < (dt := first_dt(case, survey)) < case.dt.floor:
         solver = limiting_solver(case, survey.limits)[0]
         yield f"the {solver} limit gives dt = {dt:.3g} s, under bailout.min_dt = {case.dt.floor:g} s: the run will stop"
@@ -129,6 +135,13 @@ def _species_warnings(case: Case, one: SpeciesSurvey) -> Iterator[str]:
             f"{name}: the mesh gives {share:.3g} times the density that was asked for; "
             f"check [{name}_vspace] and {name}_sparse.minValue"
         )
+    peaks = [f"its peak {n}" for n in range(1, len(one.missing))] if len(one.missing) > 2 else ["its initial plasma"]
+    for part, share in zip([*peaks, "its inflow"], one.missing, strict=True):
+        if share > MOMENT_TOLERANCE:
+            yield (
+                f"{name}: {share:.0%} of {part} has no f that reaches {name}_sparse.minValue within [{name}_vspace]; "
+                "check its density (1/m³), temperature (K) and velocity (m/s)"
+            )
     distance = wall_distance(one)
     margin, key = case.acceleration.wall_margin if case.acceleration else 0, "bailout.velocity_space_wall_block_margin"
     if margin and one.species.threshold <= 0:

@@ -1,6 +1,9 @@
 """The arguments that name a case, which `run` and `check` share: ours, and Vlasiator's spelling of them."""
 
+import difflib
+import re
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
@@ -17,6 +20,8 @@ class CaseCommand(click.Command):
             name, equals, value = word.partition("=")
             if word == "--":
                 return super().parse_args(ctx, [*rewritten, word, *rest])
+            if re.fullmatch(r"\w[\w.+-]*=[^/]*", word) and not Path(word).is_file():
+                raise click.UsageError(f"to replace a key of the cfg, write --set {word}", ctx)
             if name.startswith("--") and name not in options and _could_be_key(name[2:]):
                 if not equals and (not rest or rest[0].startswith("--")):
                     raise click.UsageError(f"{name} needs a value", ctx)
@@ -31,8 +36,9 @@ def _could_be_key(name: str) -> bool:
     """Anything else is left to click, which suggests the option that was meant."""
     from vlasiator_py.cases.keys import VLASIATOR_SECTIONS
 
-    top = VLASIATOR_SECTIONS[0]
-    return "." in name or name.lower() in " ".join([top.ignored, *(key.names for key in top.keys)]).lower().split()
+    top, grid = VLASIATOR_SECTIONS[:2]
+    bare = " ".join([top.ignored, *(key.names for key in (*top.keys, *grid.keys))]).lower().split()
+    return "." in name or bool(difflib.get_close_matches(name.lower(), bare, 1, 0.85))
 
 
 def case_options(function: Callable[..., Any]) -> Callable[..., Any]:
