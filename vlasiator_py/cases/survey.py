@@ -57,7 +57,7 @@ def survey(case: Case) -> Survey:
     grid, cells = case.grid, _cells(case.grid)
     layers = classify(grid, case.boundaries, cells).layer
     peaks = [initial_peaks(case, population, cells) for population in case.populations]
-    species = [_survey_species(case, *pair, layers <= 1) for pair in zip(case.populations, peaks, strict=True)]
+    species = [_survey_species(case, *pair, layers) for pair in zip(case.populations, peaks, strict=True)]
     inside, peaks = cells[layers == 0], [part[layers == 0] for part in peaks]
     field = _magnetic_field(case, inside)
     above = np.stack([_magnetic_field(case, inside + step)[:, a] for a, step in enumerate(np.eye(3, dtype=int))], 1)
@@ -110,21 +110,21 @@ def _cells(grid: SpatialGrid) -> Array:
     return np.concatenate([sample_cells(grid), *lines])
 
 
-def _survey_species(case: Case, population: Population, initial: Array, read: Array) -> SpeciesSurvey:
+def _survey_species(case: Case, population: Population, initial: Array, layers: Array) -> SpeciesSurvey:
     species = population.species
     inflows = [face for face in case.boundaries.values() if isinstance(face, Inflow)]
     rows = [(s.density, *s.velocity, *[s.temperature] * 3) for face in inflows for s in face.history(species.name)]
     table = np.array(rows).reshape(-1, 7)
     later = np.tile(peak_rows(species, table[:, 0], table[:, 1:4], table[:, 4:])[:, None], (1, initial.shape[1], 1))
     later[:, 1:, DENSITY] = 0
-    at_start, afterwards = _examine(species, initial[read]), _examine(species, later)
+    at_start, afterwards = _examine(species, initial[layers <= 1]), _examine(species, later)
     states = np.concatenate([initial, later])
     states = states[states[..., DENSITY].any(axis=1)]
     speeds = np.max([(one.stored_speed, one.significant_speed) for _, one in at_start] or [np.zeros((2, 3))], axis=0)
     if species.threshold <= 0:
         speeds[0] = np.maximum(np.abs(species.mesh.lower), np.abs(species.mesh.upper)) - species.mesh.spacing / 2
     highest = highest_on_mesh(species, states)
-    missing = np.r_[_missing(species, initial), _missing(species, later)[0]]
+    missing = np.r_[_missing(species, initial[layers == 0]), _missing(species, later)[0]]
     return SpeciesSurvey(species, states[states[..., DENSITY] > 0], highest, missing, at_start + afterwards, *speeds)
 
 
