@@ -9,9 +9,9 @@ from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import InputError
 from vlasiator_py.mesh.grid import SpatialGrid
 
-Profile: TypeAlias = float | Sequence[float] | Array | Callable[..., Any]
-"""A number, or three for a vector; an array of the grid's shape, with a last axis of 3 for a vector; or a function
-of the arrays x, y, z (m) that returns an array or a number, or a tuple of three of them for a vector."""
+Profile: TypeAlias = float | Sequence["Profile"] | Array | Callable[..., Any]
+"""A number, an array of the grid's shape, or a function of the arrays x, y, z (m) that returns an array or a number.
+A vector is three of them, an array with a last axis of 3, or a function that returns a tuple of three."""
 
 CENTRE = (0.5, 0.5, 0.5)
 
@@ -34,7 +34,8 @@ def sample_vector(
 
     A scalar stands for all three components. If `time` is given, a function takes it as its fourth argument.
     """
-    value = _evaluate(profile, grid, indices, within, () if time is None else (time,))
+    place = (grid, indices, within, () if time is None else (time,))
+    value = _evaluate(profile, *place)
     if isinstance(value, np.ndarray) and not callable(profile) and value.shape in ((3,), (*grid.shape, 3)):
         value = list(np.moveaxis(value, -1, 0))
     elif isinstance(value, np.ndarray) and value.shape == (3, len(indices)):
@@ -43,7 +44,8 @@ def sample_vector(
         value = [value] * 3
     if len(value) != 3:
         raise InputError(f"{name} must have three components, not {len(value)}")
-    return np.stack([_column(component, grid, indices, name) for component in value], axis=1)
+    components = (_evaluate(component, *place) if callable(component) else component for component in value)
+    return np.stack([_column(component, grid, indices, name) for component in components], axis=1)
 
 
 def _evaluate(
