@@ -143,7 +143,7 @@ def test_names_neither_escape_nor_collide(tmp_path):
     assert [entry.name for entry in tmp_path.iterdir()] == ["out"]
     twins = [vp.Species(name, records.SPECIES[0].mesh) for name in ("He", "he")]
     with pytest.raises(vp.InputError, match="letter case"):
-        writer.Store.create(tmp_path / "twins", Communicator(), GRID, twins, records.SETTINGS)
+        writer.Store.create(tmp_path / "twins", Communicator(), GRID, twins, records.SETTINGS, False)
 
 
 def test_a_commit_does_not_grow_with_the_snapshots(tmp_path):
@@ -173,6 +173,16 @@ def test_a_store_that_another_program_has_added_to_goes_on(path, tmp_path):
     assert records.checked_steps(copy)[0] == [0, 4, 8, 12, 16, 20]
     records.run(copy, 0, overwrite=True)
     assert zarr.open_array(copy / "bulk/mine")[:].tolist() == [0, 1, 2, 3, 4, 5]
+
+
+def test_attributes_that_a_later_release_adds_are_ignored(path, tmp_path):
+    copy = shutil.copytree(path, tmp_path / "copy")
+    root = json.loads((copy / "zarr.json").read_text())
+    found = root["attributes"]
+    for entry in (found, found["grid"], found["species"][0], found["species"][0]["mesh"], found["tables"]["bulk"]):
+        entry["novelty"] = 1
+    (copy / "zarr.json").write_text(json.dumps(root))
+    assert records.checked_steps(copy) == records.checked_steps(path)
 
 
 def test_reading_loads_no_mpi_numba_or_cuda(path):

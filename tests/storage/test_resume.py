@@ -87,6 +87,8 @@ def test_a_run_killed_before_its_first_checkpoint_starts_again(tmp_path):
     with records.create(tmp_path) as store:
         for step in (0, 1, 2):
             store.write_snapshot("bulk", records.snapshot(step))
+    with pytest.raises(vp.InputError, match=r"other settings; use --overwrite.*\n.*dt.ceiling"):
+        records.resume(tmp_path, settings=SETTINGS | {"dt": {"ceiling": 2.0}})
     assert records.run_on(tmp_path, 20) is None
     assert records.checked_steps(tmp_path) == UNINTERRUPTED
 
@@ -120,6 +122,15 @@ def test_a_change_is_refused_by_name(path, change, message):
         records.resume(path, **change)
     assert contents(path) == before
     records.resume(path)[0].__exit__(None, None, None)
+
+
+def test_a_newer_checkpoint_is_refused_and_its_streams_are_still_read(path, monkeypatch):
+    monkeypatch.setattr(writer, "STATE_VERSION", 2)
+    before = contents(records.run(path, 10, overwrite=True))
+    with pytest.raises(vp.InputError, match=r"0000000010 was written by .* upgrade"):
+        records.resume(path)
+    assert contents(path) == before
+    assert records.checked_steps(path)[0] == [0, 4, 8, 10]
 
 
 def test_streams_may_come_and_go_and_other_changes_are_noted(path):

@@ -1,5 +1,7 @@
 """A made-up run for the store's tests: every value is a known function of the step and the cell."""
 
+from pathlib import Path
+
 import numpy as np
 
 import vlasiator_py as vp
@@ -56,11 +58,11 @@ def checkpoint(step, cell_ids=CELLS, scale=1):
 
 
 def create(path, overwrite=False, settings=SETTINGS):
-    return Store.create(path, Communicator(), GRID, SPECIES, settings, overwrite)
+    return Store.create(Path(path), Communicator(), GRID, SPECIES, settings, overwrite)
 
 
 def resume(path, grid=GRID, species=SPECIES, settings=SETTINGS):
-    return Store.resume(path, Communicator(), grid, species, settings)
+    return Store.resume(Path(path), Communicator(), grid, species, settings)
 
 
 def play(store, first, last, cell_ids=CELLS):

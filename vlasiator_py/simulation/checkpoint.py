@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,28 +18,29 @@ if TYPE_CHECKING:
     from vlasiator_py.storage.writer import Checkpoint
 
 _PIECE_BLOCKS = 2**17
+_CLOCK = ("dt", "field_subcycles", "strongest_field", "initial_field")
 
 
 def record(state: State) -> Record:
-    """All that the run needs to go on with the same bits."""
-    share = state.domain.share
+    """All that the run needs to go on with the same bits. Its names and columns are frozen: see docs/format.md."""
+    share, clock = state.domain.share, state.clock
     rows = {name: values for ions in state.ions for name, values in ions.rows().items()}
     if (fields := state.fields.state()).shape[1]:
         rows["fields"] = fields
-    scalars: dict[str, Any] = dataclasses.asdict(state.clock)
+    scalars = {name: getattr(clock, name) for name in _CLOCK}
     scalars["field_model"] = type(state.case.fields).__name__
     scalars["initial_mass"] = {ions.name: ions.initial_mass for ions in state.ions}
     distributions = saved_cells(state, state.ions, np.arange(len(share)))
-    return Record(scalars.pop("step"), scalars.pop("time"), share.ids, rows, scalars, distributions)
+    return Record(clock.step, clock.time, share.ids, rows, scalars, distributions)
 
 
 def restore(state: State, checkpoint: "Checkpoint") -> None:
     """Fill a blank state, whatever the ranks and the back end that wrote the checkpoint."""
-    backend, ids, scalars = state.backend, state.domain.share.ids, dict(checkpoint.scalars)
-    model, initial_mass = scalars.pop("field_model"), scalars.pop("initial_mass")
+    backend, ids, scalars = state.backend, state.domain.share.ids, checkpoint.scalars
+    model, initial_mass = scalars["field_model"], scalars["initial_mass"]
     if model != type(state.case.fields).__name__:
         fail(state, InputError(f"cannot resume: the run had {model}, the case has {type(state.case.fields).__name__}"))
-    state.clock = Clock(checkpoint.step, checkpoint.time, **scalars)
+    state.clock = Clock(checkpoint.step, checkpoint.time, **{name: scalars[name] for name in _CLOCK})
     with state.comm.together():
         rows = checkpoint.rows(ids)
         for ions in state.ions:

@@ -57,8 +57,8 @@ class Catalog:
                 f"{path} has format version {found['format_version']}, and this release knows only versions up to "
                 f"{FORMAT_VERSION}; upgrade vlasiator-py",
             )
-            tiling = Tiling(SpatialGrid(**found["grid"]), found["box_shape"])
-            species = [Species(**entry | {"mesh": VelocityMesh(**entry["mesh"])}) for entry in found["species"]]
+            tiling = Tiling(_built(SpatialGrid, found["grid"]), found["box_shape"])
+            species = [_built(Species, one | {"mesh": _built(VelocityMesh, one["mesh"])}) for one in found["species"]]
             tables, checkpoints = found["tables"], found["checkpoints"]
             arrays = {name: _arrays_in(members, name) for name, table in tables.items() if table["rows"]}
             if any(Path(name).name != name or name == ".." for name in [*tables, *(c["name"] for c in checkpoints)]):
@@ -101,6 +101,11 @@ class Catalog:
 def strict_json(value: Any) -> Any:
     """`value` as any JSON parser can read it: Infinity, -Infinity and NaN become texts."""
     return json.loads(json.dumps(value), parse_constant=str)
+
+
+def _built(kind: Any, stored: Mapping[str, Any]) -> Any:
+    """A dataclass from its stored fields. A later release may have stored more of them."""
+    return kind(**{field.name: stored[field.name] for field in dataclasses.fields(kind) if field.name in stored})
 
 
 def _read_root(path: Path) -> Node:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import StoreError
+from vlasiator_py.core.errors import StoreError, require
 from vlasiator_py.mesh.distribution import PackedBlocks
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.storage.catalog import CHECKPOINTS, Catalog
@@ -16,6 +16,8 @@ from vlasiator_py.storage.tiling import Tiling
 
 STATE = "state"
 ROWS = "rows"
+STATE_VERSION = 1
+"""Raise it when a checkpoint holds something that an earlier release would misread, or must not go on without."""
 
 
 class Checkpoint:
@@ -23,7 +25,11 @@ class Checkpoint:
 
     def __init__(self, folder: Path, tiling: Tiling) -> None:
         state = read_document(folder / STATE)
-        self.name = folder.name
+        require(
+            state["state_version"] <= STATE_VERSION,
+            f"{folder} was written by vlasiator-py {state['program_version']}, whose checkpoints this release cannot "
+            "resume; upgrade vlasiator-py",
+        )
         self.step: int = state["step"]
         self.time: float = state["time"]
         self.scalars: dict[str, Any] = state["scalars"]

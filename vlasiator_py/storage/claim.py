@@ -8,7 +8,7 @@ from typing import BinaryIO, NamedTuple
 from vlasiator_py.core.errors import InputError, StoreError, require
 from vlasiator_py.storage import folder
 from vlasiator_py.storage.catalog import Catalog
-from vlasiator_py.storage.compatibility import require_same_run
+from vlasiator_py.storage.compatibility import require_repeatable, require_same_run
 from vlasiator_py.storage.files import Files
 
 
@@ -53,10 +53,8 @@ def claim_existing(path: Path, wanted: Catalog) -> Claim:
         for name in [name for name in stored.tables if not os.path.lexists(path / name)]:
             stored.set_rows(name, 0, None, False)
         require_same_run(path, stored, wanted)
-        require(
-            stored.checkpoints or not stored.summaries,
-            f"{path} cannot be resumed: its run ended without a checkpoint; use --overwrite to run it again",
-        )
+        if not stored.checkpoints:
+            require_repeatable(path, stored, wanted)
         undo.pop_all()
     return Claim(lock, stored, False)
 

@@ -34,10 +34,18 @@ def require_same_run(path: Path, stored: Catalog, wanted: Catalog) -> None:
     require(not changes, "\n  ".join([f"{path} cannot be resumed with these changes:", *changes]))
 
 
-def notes_on_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
-    """A note on each changed setting that bears on the result."""
+def require_repeatable(path: Path, stored: Catalog, wanted: Catalog) -> None:
+    """With no checkpoint, a run starts again. Refuse that if it would replace output with anything but the same."""
+    hint = "use --overwrite to replace it"
+    require(not stored.summaries, f"{path} cannot be resumed: its run ended without a checkpoint; {hint}")
+    changes = changed_settings(stored.settings, wanted.settings) if stored.arrays else []
+    require(not changes, "\n  ".join([f"{path} has no checkpoint, and its run had other settings; {hint}:", *changes]))
+
+
+def changed_settings(before: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    """A line on each changed setting that bears on the result."""
     bearing = [{key: value for key, value in side.items() if key not in FREE_SETTINGS} for side in (before, now)]
-    return [f"the settings differ from the checkpoint's: {change}" for change in _changes("", *bearing)]
+    return list(_changes("", *bearing))
 
 
 def _changes(name: str, old: Any, new: Any) -> Iterator[str]:

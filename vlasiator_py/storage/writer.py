@@ -1,12 +1,11 @@
 """The store as a run writes it."""
 
-import os
 import time as clock
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 
@@ -17,15 +16,17 @@ from vlasiator_py.mesh.species import Species, require_name
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.storage import folder, schema
 from vlasiator_py.storage.catalog import CHECKPOINTS, DIAGNOSTICS, LOCK, SUMMARIES, Catalog, strict_json
-from vlasiator_py.storage.checkpoints import ROWS, STATE, Checkpoint, newest_whole_checkpoint
+from vlasiator_py.storage.checkpoints import ROWS, STATE, STATE_VERSION, Checkpoint, newest_whole_checkpoint
 from vlasiator_py.storage.chunks import METADATA, Node, create_node, group_node, write_document
 from vlasiator_py.storage.claim import Claim, claim_existing, claim_new
-from vlasiator_py.storage.compatibility import notes_on_settings
+from vlasiator_py.storage.compatibility import changed_settings
 from vlasiator_py.storage.ledger import Ledger
 from vlasiator_py.storage.record_writer import RecordWriter, writing
 from vlasiator_py.storage.records import Record
 from vlasiator_py.storage.schema import DISTRIBUTIONS, stored_name
 from vlasiator_py.storage.tables import DIAGNOSTICS_PER_CHUNK, SNAPSHOTS_PER_CHUNK
+
+Settings: TypeAlias = Mapping[str, Any]
 
 DIAGNOSTICS_SECONDS = 10.0
 """The wall time for which rows of the diagnostics may wait in memory."""
@@ -47,15 +48,15 @@ class Store:
     @classmethod
     def create(
         cls,
-        path: str | os.PathLike[str],
+        path: Path,
         comm: Communicator,
         grid: SpatialGrid,
         species: Sequence[Species],
-        settings: Mapping[str, Any],
-        overwrite: bool = False,
+        settings: Settings,
+        overwrite: bool,
     ) -> Self:
         """Start a store. A path that cannot be written, or that holds anything it may not replace, is an InputError."""
-        path, wanted = Path(path).absolute(), Catalog.empty(grid, species, strict_json(settings))
+        path, wanted = path.absolute(), Catalog.empty(grid, species, strict_json(settings))
         with comm.together():
             claim = claim_new(path, wanted, overwrite) if comm.is_root else None
         stored = comm.broadcast(claim.stored if claim else wanted)
@@ -63,15 +64,10 @@ class Store:
 
     @classmethod
     def resume(
-        cls,
-        path: str | os.PathLike[str],
-        comm: Communicator,
-        grid: SpatialGrid,
-        species: Sequence[Species],
-        settings: Mapping[str, Any],
+        cls, path: Path, comm: Communicator, grid: SpatialGrid, species: Sequence[Species], settings: Settings
     ) -> tuple[Self, Checkpoint | None]:
         """Continue a store from its newest whole checkpoint; from step 0, if its run was killed before the first."""
-        path, wanted = Path(path).absolute(), Catalog.empty(grid, species, strict_json(settings))
+        path, wanted = path.absolute(), Catalog.empty(grid, species, strict_json(settings))
         with comm.together():
             claim = claim_existing(path, wanted) if comm.is_root else None
         with ExitStack() as undo:
@@ -82,7 +78,8 @@ class Store:
             if checkpoint:
                 gone = [name for name in checkpoint.tables if name not in stored.arrays]
                 checkpoint.notes += [f"{path / name} is gone, and begins anew from here" for name in gone]
-                checkpoint.notes += notes_on_settings(checkpoint.settings, wanted.settings)
+                changes = changed_settings(checkpoint.settings, wanted.settings)
+                checkpoint.notes += [f"the settings differ from the checkpoint's: {change}" for change in changes]
             undo.pop_all()
         return cls(comm, Ledger(path, comm, stored, wanted, checkpoint), claim, checkpoint is None), checkpoint
 
@@ -215,7 +212,8 @@ class Store:
         ledger, writer = self._ledger, self._writer(record)
         nodes = {name: ledger.catalog.tiling.node(rows.dtype, rows.shape[1:]) for name, rows in record.rows.items()}
         state = _stamp(record) | {"scalars": record.scalars, ROWS: nodes, "writer_blocks": writer.writer_blocks()}
-        state |= {"tables": ledger.table_states(), "settings": ledger.catalog.settings, "program_version": VERSION}
+        state |= {"tables": ledger.table_states(), "settings": ledger.catalog.settings}
+        state |= {"program_version": VERSION, "state_version": STATE_VERSION}
         members: dict[Path, Node] = {group: group_node(_stamp(record)), group / ROWS: group_node()}
         members |= {group / ROWS / stored_name(name): node for name, node in nodes.items()}
 
