@@ -62,7 +62,7 @@ def _species(case: Case, one: SpeciesSurvey, memory: Memory) -> Rows:
             pairs = np.array([(getattr(asked, name), getattr(given.moments, name)) for asked, given in one.examples])
             asked, given = pairs[abs(pairs[:, 1] / pairs[:, 0] - 1).argmax()]
             worst = ", at worst" * (len(pairs) > 1)
-            yield f"{name} on the mesh", f"{given:.5g} {units} for {asked:.5g} asked ({given / asked - 1:+.2%}){worst}"
+            yield f"{name} on the mesh", f"{given:.5g} {units} for {asked:.5g} asked ({given / asked - 1:+z.2%}){worst}"
         distance = wall_distance(one)
         margin = f"; the margin is {case.acceleration.wall_margin}" if case.acceleration else ""
         yield "distance to the wall", f"{distance.min()} block(s), along v{AXES[distance.argmin()]}{margin}"

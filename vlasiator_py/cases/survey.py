@@ -48,6 +48,7 @@ class Survey(NamedTuple):
     complete: bool  # whether the cells that were left out, if any, have the same plasma
     limits: Limits
     inertial_lengths: Array  # [interior cell with plasma]
+    least_density: float  # of charge in the interior, in elementary charges
     strongest_field: float
     divergence: float  # the largest |div B| in the interior, in T/m
 
@@ -73,7 +74,8 @@ def survey(case: Case) -> Survey:
     charged = plasma.charge > 0
     lengths = np.sqrt(plasma.mass[charged] / MU_0) / plasma.charge[charged]
     complete = grid.size <= SAMPLED_CELLS or all(map(_is_uniform, case.populations))
-    return Survey(species, complete, limits, lengths, strongest, abs(((above - field) / grid.spacing).sum(1)).max())
+    divergence = abs(((above - field) / grid.spacing).sum(axis=1)).max()
+    return Survey(species, complete, limits, lengths, plasma.charge.min() / ELEMENTARY_CHARGE, strongest, divergence)
 
 
 def resolved_spacing(grid: SpatialGrid) -> Array:

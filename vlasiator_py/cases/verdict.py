@@ -11,13 +11,15 @@ from vlasiator_py.core.arrays import Array
 from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.simulation.case import Case, DynamicStep
-from vlasiator_py.simulation.estimate import THERMAL_SPEED
+from vlasiator_py.simulation.estimate import DENSITY, THERMAL_SPEED
 from vlasiator_py.simulation.time_control import bands, limiting_solver, next_dt
 
 FIELD_MARGIN = 1.05
 """The survey knows the field solver's limit no better than this, unless B is uniform."""
 MOMENT_TOLERANCE = 0.05
 DIVERGENCE_TOLERANCE = 0.01
+VACUUM = 1e-4
+"""A density under this part of the highest counts as a vacuum."""
 
 
 def refuse_hopeless(cfg: Cfg, case: Case, survey: Survey) -> None:
@@ -102,6 +104,12 @@ def _warnings(case: Case, survey: Survey) -> Iterator[str]:
             yield (
                 f"the Hall term is off, but dx = {spacing:.3g} m is under the ion inertial length, {length:.3g} m, "
                 "where it matters: set fieldsolver.ohmHallTerm = 2"
+            )
+        densest = max(one.peaks[:, DENSITY].max(initial=0) for one in survey.species)
+        if fields.evolve and fields.hall_order and max(survey.least_density, fields.density_floor) < VACUUM * densest:
+            yield (
+                f"part of the box is nearly empty, and with the Hall term the field solver's step is in proportion to "
+                f"the density there: raise hallMinimumRho from {fields.density_floor:g} to about {densest / 100:.0e}"
             )
         if not fields.diffusive:
             yield "fieldsolver.diffusiveEterms is off: nothing damps the shortest waves, which may then grow"

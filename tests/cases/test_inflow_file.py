@@ -1,0 +1,72 @@
+"""Inflow files, and the boundaries of a cfg."""
+
+import pytest
+from support.cfgs import ALPHAS, WIND, read
+
+import vlasiator_py as vp
+
+STATES = [vp.InflowState(2e6, 1.5e6, (1e5, 0, 0)), vp.InflowState(4e6, 1.5e6, (1e5, 0, 0), (0, 1e-9, 0), 10)]
+SAME = {
+    "plain": WIND,
+    "blank lines and comments": "# t n T V B\n\n" + WIND.replace("\n", " # a row\n  \n"),
+    "Windows": "\ufeff" + WIND.replace("\n", "\r\n"),
+    "tabs": WIND.replace(" ", "\t"),
+    "commas": WIND.replace(" ", ", "),
+    "semicolons": WIND.replace(" ", ";"),
+    "signs and capitals": WIND.replace("2e6", "+2.0E+06").rstrip(),
+}
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_a_file_gives_its_states(form):
+    assert read(wind=SAME[form]).boundaries == {
+        "x-": vp.Inflow({"proton": STATES}),
+        "x+": vp.Outflow({"proton": "copy"}),
+    }
+
+
+@pytest.mark.parametrize(
+    ("wind", "message"),
+    [
+        ("# to do\n", " has no rows"),
+        (WIND + "20 1e6 1e5 0 0 0 0 0\n", ", line 3: a row has 9 values .* this one has 8"),
+        (WIND + "20 1e6 1e5 0 0 0 0 0 0 0\n", ", line 3: .* this one has 10"),
+        (WIND + "\n5 1e6 1e5 0 0 0 0 0 0\n", ", line 4: the times must be in ascending order, but 5 follows 10"),
+        ("t n T vx vy vz bx by bz\n" + WIND, ", line 1: .*put # before a heading"),
+        (WIND.replace("1.5", "1,5"), ", line 1: temperature .*decimal comma"),
+        (WIND.replace("4e6", "-4e6"), ", line 2: density must be a number ≥ 0"),
+        (WIND.replace("1.5e6", "0"), ", line 1: temperature must be a number > 0"),
+        (WIND.replace("1e-9", "NaN"), ", line 2: By must be a number"),
+        ("#" * (2**22 + 1), " is past the limit of 4096 KiB"),
+    ],
+    ids=lambda text: text[-25:],
+)
+def test_a_bad_file_is_refused_with_the_key_the_file_and_the_line(wind, message):
+    with pytest.raises(vp.InputError, match=rf"proton_maxwellian.file_x-: wind.dat{message}"):
+        read(wind=wind)
+
+
+def test_two_rows_with_one_time_make_a_jump():
+    inflow = read(wind=WIND + "10 8e6 1.5e6 1e5 0 0 0 0 0\n").boundaries["x-"]
+    assert [inflow.state_at("proton", time).density for time in (5, 10, 10.001)] == [3e6, 4e6, 8e6]
+
+
+def test_a_constant_inflow_has_the_state_of_time_zero():
+    inflow = read({"proton_maxwellian.dynamic": "no"}, wind="-1" + WIND).boundaries["x-"]
+    assert [inflow.state_at("proton", time).density for time in (0, 10)] == [3e6, 3e6]
+
+
+def test_each_population_has_its_own_scheme_and_the_last_gives_b(tmp_path):
+    (tmp_path / "alpha.dat").write_text("0 1e5 1e6 0 0 0 2e-9 0 0")
+    own = {"alpha_maxwellian.file_x-": "alpha.dat", "alpha_Flowthrough.T": 1e6, "alpha_outflow.face": "x+"}
+    boundaries = read(ALPHAS | own | {"alpha_outflow.vlasovScheme_face_x+": "None"}).boundaries
+    assert boundaries["x+"].scheme == {"proton": "copy", "alpha": "none"}
+    assert boundaries["x-"].magnetic_field_at(5) == (2e-9, 0, 0)
+    assert boundaries["x-"].history("proton") == STATES
+
+
+@pytest.mark.parametrize(("precedence", "kind"), [(3, vp.Outflow), (5, vp.Inflow)])
+def test_precedence_rules_a_face_that_is_listed_twice(precedence, kind):
+    boundary = read({"proton_outflow.face": ["x-", "x+"], "maxwellian.precedence": precedence}).boundaries["x-"]
+    assert isinstance(boundary, kind)
+    assert boundary.precedence == max(precedence, 4)
