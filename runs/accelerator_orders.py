@@ -1,7 +1,7 @@
 """The order of accuracy of the three reconstructions, with the accelerator alone.
 
-A Maxwellian off the axis of an oblique B makes one gyration in 36 steps. The error is the L1 distance from where it
-began, over its mass. It takes a few seconds.
+A Maxwellian off the axis of an oblique B makes one gyration in 36 steps. The errors are the L1 distance from where it
+began, over its mass, and the relative gain in pressure. It takes a few seconds.
 
     python runs/accelerator_orders.py
 """
@@ -16,7 +16,7 @@ B = np.array([3e-9, 2e-9, 4e-9])
 THERMAL_SPEED = 50e3
 
 
-def gyration_error(reconstruction: Literal["plm", "ppm", "pqm"], cells_per_thermal_speed: int) -> float:
+def gyration_errors(reconstruction: Literal["plm", "ppm", "pqm"], cells_per_thermal_speed: int) -> tuple[float, float]:
     mesh = vp.VelocityMesh(-20 * THERMAL_SPEED, 20 * THERMAL_SPEED, 10 * cells_per_thermal_speed)
     proton = vp.Species("proton", mesh, threshold=1e-17)
     accelerator = vp.Accelerator(proton, vp.Acceleration(reconstruction=reconstruction, wall_margin=0))
@@ -28,12 +28,16 @@ def gyration_error(reconstruction: Literal["plm", "ppm", "pqm"], cells_per_therm
     difference = np.zeros((np.prod(mesh.blocks), 4, 4, 4), np.float32)
     difference[first.block_ids] = first.values
     difference[last.block_ids] -= last.values
-    return float(np.abs(difference).sum(dtype=float) / first.values.sum(dtype=float))
+    distance = np.abs(difference).sum(dtype=float) / first.values.sum(dtype=float)
+    return distance, last.pressure[:3].mean() / (1e6 * vp.BOLTZMANN * temperature) - 1
 
 
 if __name__ == "__main__":
+    found = {name: np.array([gyration_errors(name, cells) for cells in (2, 4, 8)]) for name in ("plm", "ppm", "pqm")}
     print("| Cells a thermal speed | 2 | 4 | 8 | Order, 2 to 4 | Order, 4 to 8 |\n|---|---|---|---|---|---|")
-    for name in ("plm", "ppm", "pqm"):
-        errors = np.array([gyration_error(name, cells) for cells in (2, 4, 8)])
-        columns = [*(f"{error:.1e}" for error in errors), *(f"{order:.1f}" for order in -np.diff(np.log2(errors)))]
-        print(f"| {name.upper()} | {' | '.join(columns)} |")
+    for column, measure in enumerate(("L1 distance", "Heating")):
+        for name, table in found.items():
+            errors = table[:, column]
+            orders = -np.diff(np.log2(np.abs(errors)))
+            columns = [*(f"{error:.1e}" for error in errors), *(f"{order:.1f}" for order in orders)]
+            print(f"| {measure}, {name.upper()} | {' | '.join(columns)} |")

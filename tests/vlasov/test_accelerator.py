@@ -102,10 +102,13 @@ def test_a_thousand_steps_keep_the_mass_and_the_sign(reconstruction):
 
 
 def test_errors_fall_with_dv_and_with_the_order_of_the_reconstruction():
-    error = runpy.run_path(str(ROOT / "runs/accelerator_orders.py"))["gyration_error"]
-    errors = np.array([[error(name, cells) for cells in (2, 4)] for name in ("plm", "ppm", "pqm")])
-    assert (errors[:, 1] < errors[:, 0] / 3).all()
-    assert (np.diff(errors, axis=0) < 0).all()
+    """From four cells a thermal speed on, the L1 distance of both PPM and PQM is that of the flattened peak."""
+    measure = runpy.run_path(str(ROOT / "runs/accelerator_orders.py"))["gyration_errors"]
+    errors = np.abs([[measure(name, cells) for cells in (2, 3, 4)] for name in ("plm", "ppm", "pqm")])
+    assert (errors[:, 2] < errors[:, 0] / 8).all()
+    distance, heating = np.moveaxis(errors, -1, 0)
+    assert (np.diff(distance[:, :2], axis=0) < 0).all()
+    assert (np.diff(heating, axis=0) < 0).all()
 
 
 def test_dropping_negligible_blocks_between_subcycles_costs_next_to_nothing():

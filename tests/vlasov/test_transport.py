@@ -19,10 +19,10 @@ def finished(case, backend="cpu"):
 
 
 def test_a_ripple_decays_as_free_streaming_has_it():
-    ripple_error = runpy.run_path(str(ROOT / "runs/free_streaming.py"))["ripple_error"]
-    coarse, fine = ripple_error(16)[0], ripple_error(32)[0]
-    assert fine < 0.01
-    assert fine < coarse / 3
+    measure = runpy.run_path(str(ROOT / "runs/free_streaming.py"))["ripple_errors"]
+    largest, rms = np.transpose([measure(cells)[:2] for cells in (16, 64)])
+    assert largest.max() < 0.01
+    assert rms[1] < rms[0] / 9
 
 
 @pytest.mark.parametrize("axis", range(3))

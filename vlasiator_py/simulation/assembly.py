@@ -1,6 +1,8 @@
 """Putting a run together on its ranks: the cells of each, the fields and the compiled kernels."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -52,13 +54,22 @@ def blank_state(
         share = first_share(comm, case.grid, case.balance.partition, blocks)
         fields = build_fields(case.fields, case.grid, case.boundaries, comm, threads, comm.timers)
         state = State(case, Domain(comm, backend, share, case.boundaries), fields)
-    say("loading the kernels (the first run on a machine compiles them, which takes up to a minute)")
-    with comm.timers.phase(COMPILATION):
+    with comm.timers.phase(COMPILATION), _announced_if_slow(say):
         for turn in (True, False):  # the caches have no lock, so one rank fills them first
             with comm.together():
                 if comm.is_root == turn:
                     _compile(case, backend, fields)
     return state
+
+
+@contextmanager
+def _announced_if_slow(say: Callable[[str], None]) -> Iterator[None]:
+    timer = threading.Timer(3, say, ["compiling the kernels, which takes up to a minute; later runs find them cached"])
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 def _compile(case: Case, backend: Backend, fields: FieldModel) -> None:
