@@ -12,10 +12,9 @@ from vlasiator_py.mesh.population import Population
 from vlasiator_py.mesh.species import require_name
 from vlasiator_py.parallel.settings import Balance
 from vlasiator_py.simulation.schedule import Every
+from vlasiator_py.storage.schema import INITIAL_STREAM
 from vlasiator_py.storage.variables import GRID_VARIABLES
 from vlasiator_py.vlasov.settings import Acceleration
-
-INITIAL_STREAM = "initial-grid"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +110,8 @@ class Case:
         names = [population.species.name for population in self.populations]
         require(names, "a case needs at least one population")
         require(len(set(names)) == len(names), f"two populations have the same name: {', '.join(names)}")
-        streams = [stream.name.lower() for stream in self.streams] + [INITIAL_STREAM] * self.initial_state
+        streams = [stream.name.lower() for stream in self.streams]
+        require(INITIAL_STREAM not in streams, f"the stream name {INITIAL_STREAM} is kept for `initial_state`")
         require(self.streams, "a case needs at least one stream")
         require(len(set(streams)) == len(streams), f"two streams have the same name: {', '.join(streams)}")
         require(isinstance(self.dt, DynamicStep) or 0 < self.dt < math.inf, f"dt must be positive, not {self.dt}")
