@@ -7,6 +7,9 @@ from vlasiator_py.core.constants import ELEMENTARY_CHARGE, MU_0, PROTON_MASS
 from vlasiator_py.fields import quantities as q
 from vlasiator_py.fields.stencil import Results, Stored, Term, maximum, sqrt, total, where
 
+GENTLE = 0.05
+"""A pressure whose second difference is much less than this part of itself needs no limiter."""
+
 
 def across(axis: int) -> tuple[int, int]:
     """The other two axes, in right-handed order."""
@@ -39,6 +42,18 @@ def slope(value: Term, axis: int) -> Term:
     return where(below * above > 0, 2 * (below * above) / (below + above), 0)
 
 
+def pressure_slope(pressure: Term, axis: int) -> Term:
+    """The central difference where the pressure is gentle, and van Leer's slope at shocks and beside a vacuum.
+
+    That limiter alone takes the force away at every crest of a sound wave. The harmonics that this makes keep pace
+    with the wave, so they build up, and spoil its Landau damping at any amplitude and dt.
+    """
+    below, above = rise(pressure, axis).shift(axis, -1), rise(pressure, axis)
+    central, allowance = 0.5 * (below + above), squared([GENTLE * pressure])
+    agreement = below * above + allowance
+    return where(agreement > 0, central * agreement / (central * central + allowance), 0)
+
+
 def per_charge(charge_density: Term) -> Term:
     """1 / ρq, with the floor."""
     return inverse(maximum(charge_density, ELEMENTARY_CHARGE * q.DENSITY_FLOOR))
@@ -46,7 +61,7 @@ def per_charge(charge_density: Term) -> Term:
 
 def pressure_field(charge_density: Term, electron_pressure: Term, axis: int) -> Term:
     """−∇Pe / ρq."""
-    return (0 - slope(electron_pressure, axis)) * q.PER_LENGTH[axis] * per_charge(charge_density)
+    return (0 - pressure_slope(electron_pressure, axis)) * q.PER_LENGTH[axis] * per_charge(charge_density)
 
 
 def field_slopes() -> Results:

@@ -97,7 +97,8 @@ def stress_on_edge(corner: Corner) -> Term:
 
     def gradient(component: int, along: int) -> Term:
         field, other = q.PERTURBED[component], 3 - component - along
-        curvature = rise(field, along) - rise(field, along).shift(along, -1)
+        # Twice the parabola's, as in Vlasiator. The excess is of second order, and offsets a whistler's other errors.
+        curvature = 2 * (rise(field, along) - rise(field, along).shift(along, -1))
         central = field.shift(along, 1) - field.shift(along, -1)
         twist = 0.25 * (central.shift(other, 1) - central.shift(other, -1))
         bends = [0.5 * corner.side[n] * bend for n, bend in ((along, curvature), (other, twist)) if n in corner.side]
