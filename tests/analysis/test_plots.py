@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 from matplotlib import pyplot
-from matplotlib.colors import LogNorm
+from matplotlib.colors import LogNorm, same_color
 from matplotlib.figure import Figure
 from PIL import Image
 from support import synthetic
 
 import vlasiator_py as vp
-from vlasiator_py.analysis.drawing import Colours
+from vlasiator_py.analysis.drawing import Colours, quantity
 from vlasiator_py.analysis.plot_space import flux_function
 from vlasiator_py.analysis.plot_time import wave_spectrum
 
@@ -41,7 +41,30 @@ def test_a_slice_of_three_dimensions(cube, ax):
     vp.plot(cube[1], "proton/vg_rho", axes="zx", at=(0, 1e5, 0), field_lines=True, ax=ax)
     values, label = drawn(ax)
     assert (values == cube[1]["proton/vg_rho"].values[:, 3].T).all() and label == "proton $n$ [cm$^{-3}$]"
-    assert (ax.get_xlabel(), ax.get_title()) == ("$z$ [km]", "$t$ = 0.5 s,  $y$ = 0 m") and ax.patches
+    assert (ax.get_xlabel(), ax.get_title()) == ("$z$ [km]", "$t$ = 0.5 s,  $y$ = 0 km") and ax.patches
+
+
+def test_the_electric_field_is_blank_in_boundary_cells(tmp_path, ax):
+    def bound(record):
+        record.rows["vg_boundarytype"][:2] = 4
+
+    run = synthetic.write(tmp_path / "a", (6, 1, 1), (0, 1), periodic=(False, True, True), change=bound)
+    assert np.isnan(drawn(vp.plot_spacetime(run, "fg_e", ax=ax))[0][:, 0]).tolist() == [True] * 2 + [False] * 4
+    assert np.isfinite(vp.plot(run[0], "fg_b", ax=ax).lines[0].get_ydata()).all()
+
+
+@pytest.mark.parametrize(("cmap", "colour"), [("gray", "white"), ("gray_r", "black")])
+def test_field_lines_stand_out_from_the_map(plane, ax, cmap, colour):
+    vp.plot(plane[0], "proton/vg_rho", field_lines=True, cmap=cmap, limits=(0, 1e8), ax=ax)
+    assert same_color(ax.collections[1].get_edgecolor()[0], colour)
+
+
+@pytest.mark.parametrize(
+    ("value", "step", "text"),
+    [(10.0162, 0.25, "10.02 s"), (1234.51, 0.5, "1234.5 s"), (0.0123456, 0, "12.35 ms"), (-0.0, 1, "0 s")],
+)
+def test_a_title_has_the_digits_that_tell_snapshots_apart(value, step, text):
+    assert quantity(value, "s", step) == text
 
 
 def test_the_flux_function_gives_the_field():
@@ -76,6 +99,7 @@ def test_the_spectrum_peaks_at_the_wave(line, ax):
     i, j = np.unravel_index(power.argmax(), power.shape)
     (k_low, omega_low), (k_high, omega_high) = ax.collections[0].get_coordinates()[[j, j + 1], [i, i + 1]]
     assert k_low < synthetic.K[0] < k_high and omega_low < synthetic.OMEGA < omega_high
+    assert -ax.get_xlim()[0] == pytest.approx(ax.get_xlim()[1]) and len(power) < line.grid.shape[0] / 2
 
 
 def test_a_backward_wave_at_uneven_times():

@@ -43,7 +43,7 @@ def animate(
     if options.get("limits") is None and np.isfinite(shown).all():
         options["limits"] = _common_limits(shown, is_map, is_distribution=draw in (plot_vdf, plot_phase_space))
     try:
-        with writer.saving(figure, Path(path), dpi=100):
+        with writer.saving(figure, Path(path), dpi=120):
             for snapshot in run:
                 frame(snapshot).set(xlim=across, **{"ylim": up} if is_map else {})
                 writer.grab_frame()

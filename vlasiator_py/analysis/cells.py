@@ -11,6 +11,7 @@ import xarray
 from vlasiator_py.analysis.derived import DERIVED
 from vlasiator_py.core.arrays import Array, bounded_pieces
 from vlasiator_py.core.errors import InputError
+from vlasiator_py.mesh.boundaries import INTERIOR
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.species import Species
 from vlasiator_py.mesh.vectors import AXES
@@ -129,6 +130,12 @@ class Box:
         if name not in self.dataset and name not in self.catalogue.derived():
             raise UnknownName(f"no variable {name!r}", name)
         return self[name]
+
+    def interior(self) -> Array:
+        """Which cells belong to no boundary; all, if the output does not say."""
+        if "vg_boundarytype" in self.dataset:
+            return self["vg_boundarytype"] == INTERIOR
+        return np.ones((len(self.snapshots), *map(len, self.indices)), bool)
 
     def centred(self, name: str) -> Array:
         """A variable at the cell centres: a staggered one is averaged over the faces or edges of each cell."""

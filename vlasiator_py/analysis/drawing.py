@@ -17,9 +17,10 @@ from vlasiator_py.core.errors import require
 Scale: TypeAlias = Literal["linear", "log"]
 Limits: TypeAlias = tuple[float, float]
 
-FIGURE_SIZE = (7.0, 4.6)
+FIGURE_SIZE = (6.0, 4.0)
 LOG_SPAN = 100
 """A positive quantity that spans more than this factor gets a logarithmic scale."""
+_LUMA = np.array([0.299, 0.587, 0.114])
 _SEQUENTIAL = {"K": "inferno", "Pa": "magma", "T": "cividis", "m/s": "plasma"}
 
 
@@ -73,10 +74,12 @@ def label_axis(axis: Axis, text: str, units: str) -> None:
         axis.set_minor_formatter(ticker.NullFormatter())
 
 
-def quantity(value: float, units: str) -> str:
-    """A value with its unit, for a title."""
-    unit = display_unit(units, abs(value))
-    return f"{value / unit.size + 0.0:.5g}".replace("-", "−") + f" {unit.text}"
+def quantity(value: float, units: str, step: float) -> str:
+    """A value with its unit, for a title: to four digits, or as many as tell it from one that is `step` away."""
+    unit = display_unit(units, max(abs(value), step))
+    digits = max(4, math.ceil(math.log10(abs(value) / step)) + 1) if value and step else 4
+    shown = np.format_float_positional(value / unit.size + 0.0, digits, fractional=False, trim="-")
+    return f"{shown.replace('-', '−')} {unit.text}"
 
 
 def value_range(values: Array, scale: Scale | None, limits: Limits | None) -> tuple[float, float, bool]:
@@ -155,6 +158,19 @@ def draw_map(
     label_axis(bar.ax.yaxis, text, units)
     if values.dtype.kind in "iu" and not isinstance(norm, colors.LogNorm):
         bar.locator = ticker.MaxNLocator(integer=True, min_n_ticks=1)
+
+
+def span(shown: Array, axis: int, margin: int) -> slice:
+    """The part of an axis in which anything is `shown`, with a margin; all of it if nothing is."""
+    filled = np.flatnonzero(shown.any(axis=1 - axis))
+    return slice(max(filled[0] - margin, 0), filled[-1] + 1 + margin) if len(filled) else slice(None)
+
+
+def contrasting(ax: Axes) -> str:
+    """Black or white, whichever stands out more against the map."""
+    mesh = ax.collections[0]
+    pixels = mesh.to_rgba(np.ma.masked_invalid(mesh.get_array()).compressed())
+    return "white" if len(pixels) and (pixels[:, :3] @ _LUMA).mean() < 0.5 else "black"
 
 
 def keep_proportions(ax: Axes) -> None:

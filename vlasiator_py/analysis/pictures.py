@@ -19,7 +19,7 @@ from vlasiator_py.analysis.run import Run
 from vlasiator_py.core.errors import StoreError, require
 from vlasiator_py.storage.variables import TOTALS, table_key
 
-DOTS_PER_INCH = 130
+DOTS_PER_INCH = 160
 _KINDS: dict[str, Callable[..., Axes]] = {
     "snapshot": plot,
     "series": plot_series,
@@ -77,6 +77,6 @@ def _choose(
 
 
 def _draw_conserved(figure: Figure, run: Run) -> None:
-    figure.set_size_inches(8, 7.5)
+    figure.set_size_inches(7.5, 6.5)
     for quantity, ax in zip(CONSERVED, figure.subplots(len(CONSERVED), sharex=True), strict=True):
         plot_history(run, quantity, ax=ax).label_outer()

@@ -64,7 +64,7 @@ def _momentum(totals: xarray.Dataset, species: list[str]) -> tuple[dict[str, Arr
     """Against the mass times the RMS speed, since the momentum itself is often zero."""
     energy = _sum(totals, species, "energy_kinetic") + _sum(totals, species, "energy_thermal")
     sizes = np.sqrt(2 * _sum(totals, species, "mass") * energy)
-    momenta = {axis: _sum(totals, species, f"momentum_{axis}") for axis in AXES}
+    momenta = {f"along {axis}": _sum(totals, species, f"momentum_{axis}") for axis in AXES}
     lines = {axis: (momentum - momentum[0]) / (sizes[0] or sizes.max() or 1) for axis, momentum in momenta.items()}
     return lines, r"momentum: $\Delta p / (M v_{rms})_0$"
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib import patheffects
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
@@ -19,7 +18,8 @@ from vlasiator_py.core.errors import require
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.storage.variables import XYZ
 
-FIELD_LINES = 18
+FIELD_LINES = 14
+_INTERIOR_ONLY = ("fg_e", "vg_e_vol", "vg_e_gradpe")
 _RATIOS = ("anisotropy", "beta", "beta_parallel", "beta_perpendicular", "vg_ma", "vg_mms")
 
 
@@ -51,6 +51,11 @@ class Cut(NamedTuple):
         moved = np.moveaxis(values, [1 + axis for axis in self.axes], range(1, 1 + len(self.axes)))
         return moved.reshape(*moved.shape[: 1 + len(self.axes)], *values.shape[4:])
 
+    def shown(self, box: Box, name: str) -> Array:
+        """A variable of its box, flat and at the cell centres. E is NaN in boundary cells, where it is not computed."""
+        values = box.centred(name)
+        return self.flat(np.where(box.interior()[..., None], values, np.nan) if name in _INTERIOR_ONLY else values)
+
     def along(self, number: int) -> Along:
         """Its first or second direction."""
         grid, axis = self.run.grid, self.axes[number]
@@ -65,13 +70,16 @@ def place_along(run: Run, point: Array, but: Sequence[int] = ()) -> list[str]:
     """A point's coordinates on the axes with more than one cell, as parts of a title."""
     point = np.where(np.abs(point) < 1e-9 * run.grid.spacing, 0, point)
     axes = [axis for axis in extended_axes(run.grid) if axis not in but]
-    return [f"${AXES[axis]}$ = {drawing.quantity(point[axis], 'm')}" for axis in axes]
+    return [f"${AXES[axis]}$ = {drawing.quantity(point[axis], 'm', run.grid.spacing[axis])}" for axis in axes]
 
 
 def set_title(ax: Axes, parts: Sequence[str], snapshot: Snapshot | None = None) -> None:
     """The time of the snapshot, if there is one, and other remarks."""
-    time = [] if snapshot is None else [f"$t$ = {drawing.quantity(snapshot.time, 's')}"]
-    ax.set_title(",  ".join([*time, *parts]), fontsize="medium")
+    if snapshot is not None:
+        times = snapshot.run.times
+        interval = (times[-1] - times[0]) / max(len(times) - 1, 1)
+        parts = [f"$t$ = {drawing.quantity(snapshot.time, 's', interval)}", *parts]
+    ax.set_title(",  ".join(parts), fontsize="medium")
 
 
 def one_component(name: str, labels: tuple[str, ...], values: Array, component: str | None) -> tuple[Array, str]:
@@ -126,7 +134,7 @@ def plot(
     cut = Cut.through(run, axes, at, most=2)
     require(len(cut.axes) == 2 or not field_lines, "field lines need a map, and this picture is a line")
     about, box = run._catalogue.describe(variable), cut.box([snapshot._index])
-    values = cut.flat(box.centred(variable))[0]
+    values = cut.shown(box, variable)[0]
     ax = drawing.own_axes(ax)
     if len(cut.axes) == 1:
         draw_lines(ax, run, variable, run.grid.centres(cut.axes[0]), values, component, colours)
@@ -148,18 +156,14 @@ def _draw_field_lines(ax: Axes, cut: Cut, field: Array) -> None:
     if min(field.shape[:2]) < 2 or not field.any():
         return
     first, second = (grid.centres(axis) for axis in cut.axes)
-    halo: list[patheffects.AbstractPathEffect] = [patheffects.withStroke(linewidth=1.9, foreground="white", alpha=0.7)]
+    colour = drawing.contrasting(ax)
     view = {"xlim": ax.get_xlim(), "ylim": ax.get_ylim()}
     if len(extended_axes(grid)) == 3:
-        drawn = ax.streamplot(
-            first, second, field.T[0], field.T[1], color="black", linewidth=0.6, density=0.8, arrowsize=0.7
-        )
-        drawn.lines.set_path_effects(halo)
+        ax.streamplot(first, second, field.T[0], field.T[1], color=colour, linewidth=0.6, density=0.6, arrowsize=0.7)
     else:
         flux = flux_function(field, grid.spacing[cut.axes])
         levels = np.linspace(flux.min(), flux.max(), 2 * FIELD_LINES + 1)[1::2]
-        lines = ax.contour(first, second, flux.T, levels, colors="black", linewidths=0.6, linestyles="solid")
-        lines.set_path_effects(halo)
+        ax.contour(first, second, flux.T, levels, colors=colour, linewidths=0.6, linestyles="solid")
     ax.set(**view)
 
 

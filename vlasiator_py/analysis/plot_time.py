@@ -20,6 +20,7 @@ from vlasiator_py.core.errors import require
 from vlasiator_py.mesh.vectors import AXES
 
 SPECTRUM_DECADES = 6
+SPECTRUM_MARGIN = 4
 FEWEST_FOR_SPECTRUM = 8
 
 
@@ -64,7 +65,7 @@ def plot_spacetime(
     """A variable along one axis, through the cell at a point, against time."""
     require_run(run, 2, "a space-time map")
     cut, about = Cut.through(run, axes, at, most=1), run._catalogue.describe(variable)
-    values = cut.flat(cut.box(range(len(run))).centred(variable))
+    values = cut.shown(cut.box(range(len(run))), variable)
     values, text = one_component(variable, about.components, values, component)
     ax = drawing.own_axes(ax)
     times = Along(drawing.edges(run.times).clip(run.times[0], run.times[-1]), "$t$", "s")
@@ -87,7 +88,8 @@ def plot_spectrum(
 ) -> Axes:
     """The power of a variable's fluctuations along one axis, over its peak, against wave number and frequency.
 
-    A wave exp i(kx − ωt) appears at (k, ω). The powers of all components add up, unless one is chosen.
+    A wave exp i(kx − ωt) appears at (k, ω). The powers of all components add up, unless one is chosen. The axes
+    end a little past the last power that the colours show.
     """
     require_run(run, FEWEST_FOR_SPECTRUM, "a spectrum")
     cut, labels = Cut.through(run, axes, at, most=1), run._catalogue.describe(variable).components
@@ -100,11 +102,15 @@ def plot_spectrum(
     signal = values.reshape(*values.shape[:2], -1).astype(float)
     k, omega, power = wave_spectrum(signal, run.times, run.grid.spacing[axis], run.grid.periodic[axis])
     require(power.any(), f"{variable} is uniform and constant, so it has no spectrum")
+    colours = Colours("log", limits or (10.0**-SPECTRUM_DECADES, 1), cmap or "magma")
+    relative = np.maximum(power / power.max(), 1e-30)
+    visible = relative >= drawing.value_range(relative, "log", colours.limits)[0]
+    columns = np.abs(k) <= np.abs(k[drawing.span(visible, 0, SPECTRUM_MARGIN)]).max()
+    rows = slice(drawing.span(visible, 1, SPECTRUM_MARGIN).stop)
+    k, omega, relative = k[columns], omega[rows], relative[columns, rows]
     ax = drawing.own_axes(ax)
     across = Along(drawing.edges(k), f"$k_{AXES[axis]}$", "rad/m")
     up = Along(drawing.edges(omega).clip(min=0), r"$\omega$", "rad/s")
-    colours = Colours("log", limits or (10.0**-SPECTRUM_DECADES, 1), cmap or "magma")
-    relative = np.maximum(power / power.max(), 1e-30)
     with contextlib.suppress(UnknownName):
         _add_plasma_units(ax, run, cut.box([0]))
     drawing.draw_map(ax, relative, across, up, f"power of {text} over its peak", "1", colours)

@@ -62,10 +62,12 @@ def plot_vdf(
     view = vdf.slice(*names, b=b) if sliced else vdf.project(*names, b=b)
     ax = drawing.own_axes(ax)
     arguments = "" if sliced else f"({', '.join(_SYMBOLS[name] for name in names)})"
-    _draw_view(ax, view, f"{plain(species or '')} $f{arguments}$".strip(), Colours(scale, limits, cmap))
+    _draw_view(ax, view, f"{plain(species or '')} $f{arguments}$".strip(), Colours(scale, limits, cmap), whole=blocks)
     if sliced:
         (third,) = map(str, set(view.coords) - set(names))
-        remarks.append(f"${_SYMBOLS[third]}$ = {drawing.quantity(round(float(view[third]), -1), 'm/s')}")
+        remarks.append(
+            f"${_SYMBOLS[third]}$ = {drawing.quantity(round(float(view[third]), -1), 'm/s', vdf.mesh.spacing.min())}"
+        )
     if blocks:
         _outline_blocks(ax, vdf, view)
     set_title(ax, remarks, snapshot)
@@ -88,8 +90,12 @@ def _visible(values: Array, colours: Colours) -> tuple[Array, Colours]:
     return shown, colours._replace(cmap=colours.cmap or "viridis")
 
 
-def _draw_view(ax: Axes, view: xarray.DataArray, text: str, wishes: Colours) -> None:
+def _draw_view(ax: Axes, view: xarray.DataArray, text: str, wishes: Colours, whole: bool) -> None:
+    """A map covers the stored blocks if `whole`, and else only what the colours show."""
     values, colours = _visible(view.values, wishes)
+    if view.ndim == 2 and not whole:
+        kept = tuple(drawing.span(np.isfinite(values), axis, BLOCK_WIDTH) for axis in range(2))
+        view, values = view[kept], values[kept]
     along = [Along(drawing.edges(view[name].values), f"${_SYMBOLS[str(name)]}$", "m/s") for name in view.dims]
     if view.ndim == 2:
         drawing.draw_map(ax, values, along[0], along[1], text, view.attrs["units"], colours)
@@ -139,8 +145,7 @@ def plot_phase_space(
         profile = snapshot.vdf(species, cell).project(names[1])
         row[np.searchsorted(mesh.centres(speed), profile[names[1]].values)] = profile.values
     shown, colours = _visible(values, Colours(scale, limits, cmap))
-    filled = np.flatnonzero(np.isfinite(shown).any(axis=0))
-    kept = slice(max(filled[0] - BLOCK_WIDTH, 0), filled[-1] + 1 + BLOCK_WIDTH) if len(filled) else slice(None)
+    kept = drawing.span(np.isfinite(shown), 1, BLOCK_WIDTH)
     places = drawing.edges(run.grid.centres(axis)[cells[:, axis]], run.grid.spacing[axis])
     across = cut.along(0)._replace(edges=places.clip(run.grid.lower[axis], run.grid.upper[axis]))
     up = Along(drawing.edges(mesh.centres(speed)[kept]), f"${_SYMBOLS[names[1]]}$", "m/s")

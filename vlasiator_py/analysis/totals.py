@@ -10,7 +10,6 @@ from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.storage.variables import TOTALS, table_key
 from vlasiator_py.storage.vlsv_reader import VlsvReader
 
-INTERIOR = 1
 LEDGER_SIGNS = {"initial": 1, "inflow": 1, "outflow": -1, "sparsity": -1, "wall": -1}
 """With these signs, the masses "P/mass_..." add up to the present mass."""
 
@@ -33,7 +32,7 @@ def _series_names(run: Run) -> list[str]:
 
 
 def _summed(box: Box) -> dict[str, float]:
-    inside = box["vg_boundarytype"] == INTERIOR if "vg_boundarytype" in box.dataset else True
+    inside = box.interior()
 
     def total(density: Array) -> float:
         return float(np.sum(density, where=inside)) * box.grid.cell_volume
