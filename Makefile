@@ -16,7 +16,7 @@ install: $(call installed,run)
 demo: $(call installed,run)
 	mkdir -p output
 	$(PYTHON) -m vlasiator_py run demo -o output/demo.zarr --overwrite
-	$(PYTHON) -m vlasiator_py plot output/demo.zarr proton/vg_rho -o output/demo.png
+	$(PYTHON) -m vlasiator_py plot output/demo.zarr proton/vdf --axes x,vx --stream phase_space -o output/demo.png
 	@echo "The run is in output/demo.zarr, and its picture is output/demo.png"
 
 test: $(call installed,test)
