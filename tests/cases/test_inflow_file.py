@@ -13,6 +13,7 @@ SAME = {
     "tabs": WIND.replace(" ", "\t"),
     "commas": WIND.replace(" ", ", "),
     "semicolons": WIND.replace(" ", ";"),
+    "a spreadsheet": '"' + WIND.replace(" ", '","').replace("\n", '",\n"')[:-1] + ",,,,,,,,,\n",
     "signs and capitals": WIND.replace("2e6", "+2.0E+06").rstrip(),
 }
 
@@ -37,6 +38,7 @@ def test_a_file_gives_its_states(form):
         (WIND.replace("4e6", "-4e6"), ", line 2: density must be a number ≥ 0"),
         (WIND.replace("1.5e6", "0"), ", line 1: temperature must be a number > 0"),
         (WIND.replace("1e-9", "NaN"), ", line 2: By must be a number"),
+        (WIND.replace("10 ", "#VALUE! "), ", line 2: time must be a number"),
         ("#" * (2**22 + 1), " is past the limit of 4096 KiB"),
     ],
     ids=lambda text: text[-25:],

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from vlasiator_py.cases.kinds import NOT_NEGATIVE, NUMBER, POSITIVE
@@ -22,7 +23,7 @@ def read_inflow(path: Path) -> list[InflowState]:
     """The states of a file, in order of time. Two rows with the same time make a jump just after it."""
     states: list[InflowState] = []
     latest = -math.inf
-    for number, content in content_lines(read_text(path, MAX_INFLOW_BYTES)):
+    for number, content in _rows(read_text(path, MAX_INFLOW_BYTES)):
         try:
             time, density, temperature, *vectors = _row(content)
             require(time >= latest, f"the times must be in ascending order, but {time:g} follows {latest:g}")
@@ -36,13 +37,20 @@ def read_inflow(path: Path) -> list[InflowState]:
     return states
 
 
+def _rows(text: str) -> Iterator[tuple[int, str]]:
+    """As a spreadsheet saves them too: it pads rows with separators, and its errors, such as #N/A, are no comments."""
+    for number, content in content_lines(re.sub(r"#(N/A|DIV/0!|VALUE!|REF!|NUM!|NAME\?)", r"\1", text)):
+        if content := content.rstrip(",; \t"):
+            yield number, content
+
+
 def _row(content: str) -> list[float]:
     texts = content.replace(";", " ").split()
-    if len(commas := re.split(r"\s*,\s*", content)) == len(COLUMNS):
+    if len(commas := re.split(r"\s*,\s*", content)) >= len(COLUMNS) and " " not in "".join(commas):
         texts = commas
     require(
-        re.search(r"(^|[\s,;])[-+−–]?\.?\d", texts[0] if texts else ""),
-        f"{quoted(content)} does not start with a number; put # before a heading",
+        any(re.match(r"\"?[-+−–]?\.?\d", text) for text in texts),
+        f"{quoted(content)} is not a row of numbers; put # before a heading",
     )
     require(
         len(texts) == len(COLUMNS),
