@@ -49,6 +49,8 @@ def test_files_of_a_longer_export_and_the_source_are_left_alone(plane, tmp_path)
     files = vp.export(plane, tmp_path, to="vlsv")
     with pytest.raises(vp.InputError, match="is what is being exported"):
         vp.export(vp.open(tmp_path), tmp_path, to="vlsv", overwrite=True)
+    with pytest.raises(vp.InputError, match="part of the store"):
+        vp.export(plane, plane.path / "bulk", to="vtk")
     files[1].rename(tmp_path / "bulk.0000002.vlsv")
     with pytest.raises(vp.InputError, match=r"bulk\.0000002\.vlsv would be mistaken"):
         vp.export(plane, tmp_path, to="vlsv", overwrite=True)

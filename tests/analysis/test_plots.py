@@ -186,7 +186,7 @@ def test_all_frames_of_a_film_have_one_scale(tmp_path, variable, draw, monkeypat
         ("fg_b --kind spectrum", "at least 8 snapshots"),
         ("fg_b --kind spacetime -o a.gif", "cannot be animated"),
         ("fg_b -o a.docx", "must end in"),
-        ("proton/vdf --axes vx,v_par", "must be different ones of"),
+        ("proton/vdf --axes vx,v_par", "one or two of vx,vy,vz or of v_par"),
     ],
 )
 def test_mistakes_are_explained(plane, command, arguments, message, tmp_path, monkeypatch):

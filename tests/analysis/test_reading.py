@@ -88,6 +88,8 @@ def test_distributions_by_cell_and_by_point(line):
         (lambda run: run[0]["proton/vg_temprature"], "did you mean proton/vg_temperature"),
         (lambda run: run[0]["rho"], "did you mean .*proton/vg_rho"),
         (lambda run: run[0]["helium/vg_beta"], "did you mean .*vg_beta"),
+        (lambda run: run[0]["density"], "did you mean proton/vg_rho, .*vg_j"),
+        (lambda run: vp.open(run.path / "bulk"), "only a part of a Zarr store"),
         (lambda run: run.time_series("dt"), "one number a snapshot"),
         (lambda run: run[0].vdf("proton", cell=(7, 0, 0)), r"the nearest that has is \(8, 0, 0\)"),
         (lambda run: run[0].vdf("proton", cell=(32, 0, 0)), r"to \(31, 0, 0\)"),

@@ -30,11 +30,11 @@ class UnknownName(InputError, KeyError):
         return str(self.args[0])
 
 
-def unknown(what: str, name: object, known: Iterable[str]) -> UnknownName:
-    """The error for a wrong name, with the near ones, or else all."""
+def unknown(what: str, name: object, known: Iterable[str], meant: Iterable[str] = ()) -> UnknownName:
+    """The error for a wrong name, with the near ones, or else those that may be `meant`, or else all."""
     names, text = list(known), str(name).lower()
     containing = sorted((other for other in names if text.rpartition("/")[2] in other.lower()), key=len)[:5]
-    near = list(dict.fromkeys(difflib.get_close_matches(str(name), names, 3, 0.7) + containing))
+    near = list(dict.fromkeys(difflib.get_close_matches(str(name), names, 3, 0.7) + containing)) or list(meant)
     hint = f"did you mean {', '.join(near)}?" if near else f"there are {', '.join(names) or 'none'}"
     return UnknownName(f"no {what} {name!r}; {hint}")
 
@@ -77,7 +77,9 @@ class Catalogue(NamedTuple):
         if name not in self.stored():
             if name in self.dataset.data_vars:
                 raise InputError(f"{name} is one number a snapshot, not a variable on the grid")
-            raise unknown("variable", name, self.stored() + self.derived())
+            names, words = self.stored() + self.derived(), str(name).rpartition("/")[2].lower()
+            meant = (other for other in names if words in self.describe(other).long_name.lower())
+            raise unknown("variable", name, names, meant)
         stated = self.dataset.variables[name].attrs
         labels = tuple(stated.get("components", ()))
         ordered = _USUAL_ORDER.get(frozenset(labels), labels)

@@ -169,7 +169,7 @@ def span(shown: Array, axis: int, margin: int) -> slice:
 def contrasting(ax: Axes) -> str:
     """Black or white, whichever stands out more against the map."""
     mesh = ax.collections[0]
-    pixels = mesh.to_rgba(np.ma.masked_invalid(mesh.get_array()).compressed())
+    pixels = mesh.to_rgba(np.ma.masked_invalid(np.ma.array(mesh.get_array())).compressed())
     return "white" if len(pixels) and (pixels[:, :3] @ _LUMA).mean() < 0.5 else "black"
 
 

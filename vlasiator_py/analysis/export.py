@@ -54,6 +54,8 @@ def planned_files(run: Run, folder: Path, to: Format, variables: Sequence[str], 
     require(not isinstance(variables, str), f"variables must be a list of names, not the text {variables!r}")
     require(len(run), f"the stream {run.stream} of {run.path} holds no snapshot")
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file; an export needs a folder")
+    inside = (run.path / "zarr.json").exists() and folder.resolve().is_relative_to(run.path.resolve())
+    require(not inside, f"{folder} is part of the store that is being exported; choose another folder")
     for name in variables:
         run._catalogue.describe(name)
     stem = re.sub(r"[^\w+-]", "_", run.stream)

@@ -48,6 +48,10 @@ def plot_vdf(
     blocks. A snapshot also offers the axes "v_par", "v_perp1" and "v_perp2", which follow the cell's magnetic field.
     """
     names = _names(axes)
+    require(
+        set(names) <= set(MESH_AXES) or set(names) <= set(ALIGNED_AXES),
+        f"the axes of f are one or two of {','.join(MESH_AXES)} or of {','.join(ALIGNED_AXES)}; not {axes!r}",
+    )
     aligned = bool(set(names) & set(ALIGNED_AXES))
     require(len(names) == 2 or not (sliced or blocks), "a slice and block outlines need two velocity axes")
     require(not (aligned and blocks), "blocks can be outlined only along vx, vy and vz")

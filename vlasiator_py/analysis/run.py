@@ -39,6 +39,10 @@ def open(path: str | os.PathLike[str], *, stream: str | None = None) -> "Run":
 
 def _reader_of(path: Path) -> "StoreReader | VlsvReader":
     require(path.exists(), f"{path} does not exist")
+    require(
+        path.name in ("", "..") or not (path.parent / "zarr.json").exists(),
+        f"{path} is only a part of a Zarr store; open {path.parent}, and choose a stream by its name",
+    )
     if path.is_file():
         return VlsvReader([path])
     if (path / "zarr.json").exists():

@@ -40,11 +40,13 @@ class VlsvFile:
             self.entries = self._read_footer()
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from None
-        except (ElementTree.ParseError, KeyError, TypeError, ValueError, struct.error) as error:
+        except (ElementTree.ParseError, KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path} is not a VLSV file, or is truncated: {error}") from None
 
     def _read_footer(self) -> list[Entry]:
         size = self.path.stat().st_size
+        if size < _HEADER.size:
+            raise ValueError(f"it has only {size} bytes")
         with self.path.open("rb") as file:
             byte_order, footer = _HEADER.unpack(file.read(_HEADER.size))
             if byte_order or not _HEADER.size <= footer < size <= footer + MAX_FOOTER_BYTES:
