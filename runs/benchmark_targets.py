@@ -7,28 +7,22 @@ A figure is the median over the repeats, with its range; the two runs behind a r
 binary that was not given are left out. The exit status is 1 if a target is missed.
 """
 
-import dataclasses
 import functools
-import multiprocessing
 import operator
-import os
-import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
 import click
 
 import vlasiator_py as vp
+from vlasiator_py.benchmark import probes
 from vlasiator_py.benchmark.launch import run_ours, run_vlasiator
 from vlasiator_py.benchmark.measurement import ACCELERATION, FIELDS, STEP, TRANSLATION, Measurement, Spread
-from vlasiator_py.benchmark.workload import BYTES_A_VALUE, Workload
-from vlasiator_py.core.timers import IO
+from vlasiator_py.benchmark.workload import Workload
 
 ACCELERATE, WHOLE_STEP = Workload("bench_accelerate"), Workload("bench_step")
 AVX2 = {"NUMBA_CPU_NAME": "x86-64-v3", "NUMBA_CPU_FEATURES": ""}
@@ -52,6 +46,15 @@ class Bench(NamedTuple):
     vlasiator_avx2: Path | None
     repeats: int
     steps: int
+    scale: float
+
+    @property
+    def acceleration(self) -> Workload:
+        return ACCELERATE if self.scale == 1 else ACCELERATE.scaled(self.scale)
+
+    @property
+    def whole_step(self) -> Workload:
+        return WHOLE_STEP.scaled(self.scale).with_steps(self.steps)
 
     def alternate(self, *runs: Callable[[], Measurement]) -> list[list[Measurement]]:
         """The repeats of each of `runs`, taken in turn."""
@@ -70,7 +73,7 @@ class Bench(NamedTuple):
 
 
 def ours(workload: Workload, threads: int = 1, ranks: int = 1, avx2: bool = False) -> Callable[[], Measurement]:
-    return functools.partial(run_ours, workload, "cpu", threads, ranks, AVX2 if avx2 else None)
+    return functools.partial(run_ours, workload, "cpu", threads, ranks, AVX2 if avx2 else None, copy=False)
 
 
 def velocity_mesh(blocks: int, limit: float) -> list[str]:
@@ -92,12 +95,13 @@ def speeds(label: str, phase: str, own: list[Measurement], peer: list[Measuremen
 
 
 def accelerate(bench: Bench) -> Iterator[Row]:
-    yield from speeds("Acceleration, `bench_accelerate`, 1 thread", ACCELERATION, *bench.versus(ACCELERATE), 7)
+    yield from speeds("Acceleration, `bench_accelerate`, 1 thread", ACCELERATION, *bench.versus(bench.acceleration), 7)
 
 
 def accelerate_scaling(bench: Bench) -> Iterator[Row]:
-    wide = ACCELERATE.with_keys(*velocity_mesh(200, 9.6e6))
-    one, two, on_wide = bench.alternate(ours(ACCELERATE), ours(ACCELERATE, 2), ours(wide))
+    workload = bench.acceleration
+    wide = workload.with_keys(*velocity_mesh(200, 9.6e6))
+    one, two, on_wide = bench.alternate(ours(workload), ours(workload, 2), ours(wide))
     yield Row("Acceleration, 2 threads over 1", ratios(ACCELERATION, two, one), "×", ("≥", 1.7))
     yield Row("Acceleration time, mesh of 200³ blocks over 50³", ratios(ACCELERATION, one, on_wide), "×", ("≤", 1.2))
 
@@ -111,7 +115,7 @@ def one_cell(bench: Bench) -> Iterator[Row]:
 
 
 def step(bench: Bench) -> Iterator[Row]:
-    own, peer = bench.versus(WHOLE_STEP.with_steps(bench.steps))
+    own, peer = bench.versus(bench.whole_step)
     yield from speeds("Whole step, `bench_step`, 1 thread", STEP, own, peer, 5)
     yield from speeds("Its translation", TRANSLATION, own, peer, 4)
     yield from speeds("Its acceleration", ACCELERATION, own, peer, None)
@@ -120,26 +124,25 @@ def step(bench: Bench) -> Iterator[Row]:
     yield Row("Peak memory: Vlasiator", [run.peak_bytes / MB for run in peer], " MB")
     memory = [run.peak_bytes / other.peak_bytes for run, other in zip(own, peer, strict=False)]
     yield Row("Peak memory: ours over Vlasiator", memory, "×", ("≤", 0.6))
-    yield Row("Copy bandwidth, 1 thread", [(run.copy_bandwidth or 0) / 1e9 for run in own], " GB/s")
 
 
 def step_threads(bench: Bench) -> Iterator[Row]:
-    yield from speeds("Whole step, 2 threads", STEP, *bench.versus(WHOLE_STEP.with_steps(bench.steps), threads=2), 5)
+    yield from speeds("Whole step, 2 threads", STEP, *bench.versus(bench.whole_step, threads=2), 5)
 
 
 def step_ranks(bench: Bench) -> Iterator[Row]:
-    yield from speeds("Whole step, 2 ranks", STEP, *bench.versus(WHOLE_STEP.with_steps(bench.steps), ranks=2), 5)
+    yield from speeds("Whole step, 2 ranks", STEP, *bench.versus(bench.whole_step, ranks=2), 5)
 
 
 def avx2(bench: Bench) -> Iterator[Row]:
     ours(WHOLE_STEP.warm_up(), avx2=True)()
-    own, peer = bench.versus(WHOLE_STEP.with_steps(bench.steps), avx2=True)
+    own, peer = bench.versus(bench.whole_step, avx2=True)
     click.echo(f"  on {own[0].backend}", err=True)
     yield from speeds("Whole step, 1 thread, both limited to AVX2", STEP, own, peer, 3.5)
 
 
 def translation_ranks(bench: Bench) -> Iterator[Row]:
-    workload = WHOLE_STEP.with_keys("propagate_field=0").with_steps(bench.steps)
+    workload = bench.whole_step.with_keys("propagate_field=0")
     one, two = bench.alternate(ours(workload), ours(workload, ranks=2))
     yield Row("Translation, no fields, 2 ranks over 1", ratios(TRANSLATION, two, one), "×", ("≥", 1.6))
     yield Row("Whole step, no fields, 2 ranks over 1", ratios(STEP, two, one))
@@ -148,13 +151,13 @@ def translation_ranks(bench: Bench) -> Iterator[Row]:
 def fields(bench: Bench) -> Iterator[Row]:
     frozen = ["propagate_vlasov_acceleration=0", "propagate_vlasov_translation=0", *velocity_mesh(1, 2e5)]
     frozen.append("bailout.velocity_space_wall_block_margin=0")
-    workload = WHOLE_STEP.with_shape((32, 32, 32)).with_keys(*frozen).with_steps(bench.steps)
+    workload = bench.whole_step.scaled(64).with_keys(*frozen)
     yield from speeds("Field solver with the Hall term, 32³ cells", FIELDS, *bench.versus(workload), 2)
 
 
 def tenfold(bench: Bench) -> Iterator[Row]:
-    workload = WHOLE_STEP.with_steps(bench.steps)
-    small, large = bench.alternate(ours(workload), ours(workload.scaled(10)))
+    workload = bench.whole_step
+    small, large = bench._replace(repeats=1).alternate(ours(workload), ours(workload.scaled(10)))
     yield Row("Time a cell, ten times the cells over `bench_step`", ratios(STEP, small, large), "×", ("≤", 1.2))
     for runs in (large, [ours(workload.scaled(10), ranks=2)()]):
         share = runs[0].f_bytes / runs[0].ranks / MB
@@ -162,65 +165,36 @@ def tenfold(bench: Bench) -> Iterator[Row]:
         yield Row(label, [run.peak_bytes / MB for run in runs], " MB", ("≤", 2 * share + 300))
 
 
-def seconds_to_first_step(cache: Path) -> float:
-    """Of `vlasiator-py run` with an output: its whole time for one step, less that step."""
-    from vlasiator_py.storage.reader import StoreReader
-
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "out.zarr")
-        command = [sys.executable, "-m", "vlasiator_py", "run", WHOLE_STEP.name, "--backend", "cpu", "-o", str(output)]
-        command += ["--set", "gridbuilder.timestep_max=1"]
-        began = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True, env=os.environ | {"VLASIATOR_PY_CACHE": str(cache)})
-        seconds = time.perf_counter() - began
-        return seconds - next(
-            row["max"] for row in StoreReader(output).summaries[-1]["timers"] if row["path"] == [STEP]
-        )
-
-
 def start(bench: Bench) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as cache:
-        yield Row("Start to first step, cold cache", [seconds_to_first_step(Path(cache))], " s", ("<", 60))
-        warm = [seconds_to_first_step(Path(cache)) for _ in range(bench.repeats)]
-        yield Row("Start to first step, warm cache", warm, " s", ("<", 3))
+        cold, *warm = [probes.seconds_to_first_step(bench.whole_step, Path(cache)) for _ in range(1 + bench.repeats)]
+    yield Row("Start to first step, cold cache", [cold], " s", ("<", 60))
+    yield Row("Start to first step, warm cache", warm, " s", ("<", 3))
 
 
-def write_rate() -> float:
-    """In MB of f a second of I/O, with a snapshot of all of f at every step, into the temporary folder."""
-    case = WHOLE_STEP.with_steps(2).case()
-    case = dataclasses.replace(case, streams=[vp.Stream("all", vp.Every(steps=1), f_stride=1)])
-    simulation = vp.Simulation(case, backend="cpu", threads=1, quiet=True)
+def answers(bench: Bench) -> Iterator[Row]:
+    repeats, bad = range(bench.repeats), bench.whole_step.with_keys("proton_properties.mass=0")
+    yield Row("`--help`", [probes.command_seconds("--help") for _ in repeats], " s", ("<", 0.5))
     with tempfile.TemporaryDirectory() as folder:
-        simulation.run(Path(folder, "out.zarr"))
-    written = 3 * BYTES_A_VALUE * simulation.phase_space_cells / 2
-    return written / MB / simulation.timers.seconds[IO,]
+        seconds = [probes.run_seconds(bad, Path(folder), vp.InputError.exit_status) for _ in repeats]
+    yield Row("Refusing a bad cfg", seconds, " s", ("<", 2))
 
 
-def transient_megabytes() -> float:
-    """The most that any of three steady steps holds in arrays beyond what it starts with."""
-    simulation = vp.Simulation(WHOLE_STEP.case(), backend="cpu", threads=1, quiet=True)
-    simulation.advance(4)
-    peaks = []
-    for _ in range(3):
-        tracemalloc.start()
-        simulation.advance()
-        peaks.append(tracemalloc.get_traced_memory()[1])
-        tracemalloc.stop()
-    return max(peaks) / MB
-
-
-def apart(function: Callable[[], float]) -> float:
-    """In a new process: this one must stay small, since a child's peak memory starts from its parent's."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function).result()
-
-
-def write(bench: Bench) -> Iterator[Row]:
-    yield Row("Writing f of every cell, 1 rank", [apart(write_rate) for _ in range(bench.repeats)], " MB/s", ("≥", 200))
+def store(bench: Bench) -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "out.zarr")
+        seconds = probes.write_seconds(bench.whole_step.scaled(6.5), output)
+        size = sum(path.stat().st_size for path in output.rglob("*") if path.is_file()) / MB
+        yield Row(f"Writing f of every cell, 1 rank, {size:,.0f} MB", [size / seconds], " MB/s", ("≥", 200))
+        for label, what in (("one cell's f", "f"), ("one variable", "proton/vg_rho")):
+            times, peaks = zip(*(probes.read_costs(output, what) for _ in range(bench.repeats)), strict=True)
+            yield Row(f"Reading {label} from that store", times, " s", ("<", 1))
+            yield Row("Its peak memory", [peak / MB for peak in peaks], " MB", ("<", 300))
 
 
 def allocations(bench: Bench) -> Iterator[Row]:
-    yield Row("Allocated within a steady step (the limit is 1% of f)", [apart(transient_megabytes)], " MB", ("≤", 1.6))
+    size = probes.transient_bytes(bench.whole_step) / MB
+    yield Row("Allocated within a steady step (the limit is 1% of `bench_step`'s f)", [size], " MB", ("≤", 1.6))
 
 
 MEASURES = {
@@ -228,7 +202,7 @@ MEASURES = {
     for group in (
         (accelerate, accelerate_scaling, one_cell),
         (step, step_threads, step_ranks, avx2, translation_ranks, fields, tenfold),
-        (start, write, allocations),
+        (start, answers, store, allocations),
     )
     for measure in group
 }
@@ -256,14 +230,16 @@ _BINARY = click.Path(exists=True, dir_okay=False, executable=True, path_type=Pat
 @click.option("--vlasiator-avx2", type=_BINARY, help="Vlasiator built for AVX2.")
 @click.option("--repeats", type=click.IntRange(min=1), default=3, show_default=True)
 @click.option("--steps", type=click.IntRange(min=1), default=3, show_default=True, help="Of each run of bench_step.")
+@click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Of the grids, for a quick trial.")
 def main(measures: tuple[str, ...], **options: object) -> None:
     bench, missed = Bench(**options), False  # type: ignore[arg-type]
-    ours(WHOLE_STEP.warm_up(), threads=2)()
-    ours(WHOLE_STEP.warm_up(), ranks=2)()
+    ours(bench.whole_step.warm_up())()
     click.echo("| Measure | Median (range) | Target |\n|---|---|---|")
     for name in measures or MEASURES:
+        began = time.perf_counter()
         for row in MEASURES[name](bench):
             missed |= show(row)
+        click.echo(f"  {name} took {time.perf_counter() - began:.0f} s", err=True)
     sys.exit(int(missed))
 
 

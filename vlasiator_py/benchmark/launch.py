@@ -25,10 +25,11 @@ def run_ours(
     threads: int | None = 1,
     ranks: int = 1,
     environment: Mapping[str, str] | None = None,
+    copy: bool = True,
 ) -> Measurement:
-    """One run of this program, with `environment` added to its own."""
+    """One run of this program, with `environment` added to its own. `copy` also measures the copy bandwidth."""
     with tempfile.TemporaryDirectory(prefix="vlasiator-py-bench-") as folder:
-        request = json.dumps([str(workload.write_cfg(Path(folder))), backend, threads])
+        request = json.dumps([str(workload.write_cfg(Path(folder))), backend, threads, copy])
         launcher = _launcher(ranks, _OUR_FOLDER, *os.get_exec_path())
         command = [*launcher, sys.executable, "-m", "vlasiator_py.benchmark.worker", request]
         done = subprocess.run(command, capture_output=True, text=True, env={**os.environ, **(environment or {})})

@@ -1,5 +1,6 @@
 """What one run of either code gives, and the spread over several."""
 
+import resource
 import statistics
 import sys
 from collections.abc import Iterable
@@ -11,6 +12,11 @@ from vlasiator_py.benchmark.workload import BYTES_A_VALUE
 STEP, TRANSLATION, ACCELERATION, FIELDS = PHASES = ("step", "translation", "acceleration", "fields")
 RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 """The bytes in a unit of ru_maxrss."""
+
+
+def peak_resident_bytes() -> int:
+    """Of this process, so far."""
+    return RSS_UNIT * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 @dataclass(frozen=True, kw_only=True)

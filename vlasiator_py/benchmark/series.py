@@ -32,15 +32,15 @@ def run_series(
             "--ranks and --vlasiator start processes of their own: give them without mpirun or srun",
         )
 
-    def run(load: Workload) -> Measurement:
+    def run(load: Workload, copy: bool = True) -> Measurement:
         if not in_job:
-            return run_ours(load, backend, threads, ranks)
+            return run_ours(load, backend, threads, ranks, copy=copy)
         from vlasiator_py.benchmark.worker import measure
 
-        return measure(load.case(), backend, threads)
+        return measure(load.case(), backend, threads, copy)
 
     say(f"{workload.name}: warming up")
-    run(workload.warm_up())
+    run(workload.warm_up(), copy=False)
     ours, theirs = [], []
     for number in range(1, repeats + 1):
         say(f"{workload.name}: run {number} of {repeats}")

@@ -1,16 +1,15 @@
-"""Timing one case in this process. As a program it takes a cfg file, a back end and threads, and prints JSON."""
+"""Timing one case in this process. As a program it takes the arguments of `measure` as JSON, and prints JSON."""
 
 import contextlib
 import dataclasses
 import gc
 import json
-import resource
 import sys
 from pathlib import Path
 
 from vlasiator_py.backends.interface import Backend, BackendName
 from vlasiator_py.benchmark.bandwidth import copy_bandwidth
-from vlasiator_py.benchmark.measurement import PHASES, RSS_UNIT, STEP, Measurement
+from vlasiator_py.benchmark.measurement import PHASES, STEP, Measurement, peak_resident_bytes
 from vlasiator_py.cases.reading import read_case
 from vlasiator_py.core.errors import Error
 from vlasiator_py.parallel.communicator import Communicator, report
@@ -21,8 +20,8 @@ from vlasiator_py.simulation.simulation import Simulation
 _PATHS = [(STEP,) if phase == STEP else (STEP, phase) for phase in PHASES]
 
 
-def measure(case: Case, backend: BackendName | Backend, threads: int | None) -> Measurement:
-    """Collective: take the case through its steps, with no output."""
+def measure(case: Case, backend: BackendName | Backend, threads: int | None, copy: bool = True) -> Measurement:
+    """Collective: take the case through its steps, with no output. `copy` also measures the copy bandwidth."""
     _forget_earlier_runs()
     simulation = Simulation(case, backend=backend, threads=threads, quiet=True)
     comm, timers, device = simulation.comm, simulation.timers, simulation.backend
@@ -34,7 +33,7 @@ def measure(case: Case, backend: BackendName | Backend, threads: int | None) -> 
         simulation.advance()
         free.append(device.free_bytes())
     timers.flush()
-    peak_bytes = int(comm.max(RSS_UNIT * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss))
+    peak_bytes = int(comm.max(peak_resident_bytes()))
     seconds = comm.max([timers.seconds[path] for path in _PATHS]).tolist()
     device_seconds = comm.max([timers.device_seconds[path] for path in _PATHS]).tolist()
     on_gpu = device.name == "cuda"
@@ -47,7 +46,7 @@ def measure(case: Case, backend: BackendName | Backend, threads: int | None) -> 
         seconds=dict(zip(PHASES, seconds, strict=True)),
         peak_bytes=peak_bytes,
         backend=f"{device.name} ({device.description})",
-        copy_bandwidth=copy_bandwidth(device, threads, comm),
+        copy_bandwidth=copy_bandwidth(device, threads, comm) if copy else None,
         device_seconds=dict(zip(PHASES, device_seconds, strict=True)) if on_gpu else {},
         device_bytes=int(comm.max(free[0] - min(free))) if on_gpu else None,
     )
@@ -61,9 +60,9 @@ def _forget_earlier_runs() -> None:
 
 
 def _main() -> None:
-    path, backend, threads = json.loads(sys.argv[1])
+    path, *options = json.loads(sys.argv[1])
     try:
-        measurement = measure(read_case(path), backend, threads)
+        measurement = measure(read_case(path), *options)
     except Error as error:
         report(error)
         sys.exit(error.exit_status)
