@@ -6,8 +6,9 @@ from typing import Any
 from vlasiator_py.cases.cfg import Cfg
 from vlasiator_py.cases.kinds import each
 from vlasiator_py.cases.text import quoted
-from vlasiator_py.simulation.case import INITIAL_STREAM, Checkpoints, Stream
+from vlasiator_py.simulation.case import Checkpoints, Stream
 from vlasiator_py.simulation.schedule import Every
+from vlasiator_py.storage.schema import INITIAL_STREAM
 from vlasiator_py.storage.variables import GRID_VARIABLES
 
 _NAME = "io.system_write_file_name"
@@ -53,7 +54,8 @@ def build_streams(cfg: Cfg) -> list[Stream]:
     shared = cfg["variables.output"] + list(VARIABLE_OF_NAME) * cfg["io.system_write_all_data_reducers"]
     _note_lacking(cfg, [*shared, *(name for row in rows for name in row["streams.variables"].split())])
     streams = [stream for row in rows if (stream := _stream(cfg, row, shared))]
-    names = [stream.name.lower() for stream in streams] + [INITIAL_STREAM] * cfg["io.write_initial_state"]
+    names = [stream.name.lower() for stream in streams]
+    cfg.require(INITIAL_STREAM not in names, _NAME, f"must not be {INITIAL_STREAM}, which io.write_initial_state uses")
     for name in names:
         cfg.require(names.count(name) == 1, _NAME, f"gives two streams the name {name}")
     return streams or [Stream(variables=_optional_variables(shared))]
