@@ -11,7 +11,7 @@ from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.route import Route
 from vlasiator_py.storage.chunks import checksummed, chunk_name
 from vlasiator_py.storage.files import Files
-from vlasiator_py.storage.tiling import Tiling, grouped
+from vlasiator_py.storage.tiling import Tiling
 
 
 class Scatter:
@@ -21,9 +21,11 @@ class Scatter:
         self._tiling = tiling
         boxes, places = tiling.locate(cell_ids)
         self._route = Route(comm, tiling.owners(boxes, comm.size))
-        self._places = self._route.forward(places)
-        arrivals = dict(grouped(self._route.forward(boxes)))
-        self._arrivals = {box: arrivals.get(box, np.arange(0)) for box in tiling.share(comm.rank, comm.size)}
+        self._boxes = tiling.share(comm.rank, comm.size)
+        self._arrivals = np.full((len(self._boxes), math.prod(tiling.box)), -1)
+        """[box, place]: which of the rows that arrive belongs there; -1 past the edge of the grid."""
+        boxes, places = self._route.forward(boxes), self._route.forward(places)
+        self._arrivals[boxes - self._boxes.start, places] = np.arange(len(places))
 
     def send(self, rows: Array) -> Array:
         """Collective: give a row for each of this rank's cells, and get those of its boxes."""
@@ -35,7 +37,7 @@ class Scatter:
             files.write(folder / chunk_name(index if snapshot is None else (snapshot, *index)), checksummed(chunk))
 
     def _chunks(self, rows: Array, fill: int) -> Iterator[tuple[tuple[int, ...], Array]]:
-        for box, arrivals in self._arrivals.items():
-            chunk = np.full((math.prod(self._tiling.box), *rows.shape[1:]), fill, rows.dtype)
-            chunk[self._places[arrivals]] = rows[arrivals]
+        for box, arrivals in zip(self._boxes, self._arrivals, strict=True):
+            chunk = rows.take(arrivals, axis=0)
+            chunk[np.flatnonzero(arrivals < 0)] = fill
             yield self._tiling.chunk_index(box, rows.ndim - 1), chunk
