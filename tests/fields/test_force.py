@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 from support.fields import DENSITY, FIELD, Driven
 
 import vlasiator_py as vp
+from vlasiator_py.backends.interface import Moments
+from vlasiator_py.fields.pivot import conserving_pivot
 
 LENGTH = 1e6
 WAVENUMBER = 2 * np.pi / LENGTH
@@ -47,6 +50,36 @@ def test_the_electron_pressure_is_that_of_the_density_given_to_force(index):
     expected = -vp.BOLTZMANN * 1e5 / vp.ELEMENTARY_CHARGE * index * compression ** (index - 2) * gradient
     assert_near(run.force().electric, np.outer(expected, (0, 1, 0)), 0.04)
     assert_near(run["vg_e_gradpe"][0, :, 0, 1], expected, 0.04)
+
+
+def test_the_pressure_slope_is_central_in_a_sound_wave_and_limited_beside_a_vacuum():
+    grid, phase = line(0, cells=16)
+    run, volts = Driven(vp.HybridFields(electrons=vp.Electrons(1e5)), grid), vp.BOLTZMANN * 1e5 / vp.ELEMENTARY_CHARGE
+    density = 1 + 1e-3 * np.sin(phase)
+    run.set_plasma(DENSITY * density[:, None, None])
+    central = (np.roll(density, -1) - np.roll(density, 1)) / (2 * grid.spacing[0])
+    assert_near(run.force().electric[:, 0], -volts * central / density, 1e-4)
+    run.set_plasma(DENSITY * np.array([1] * 6 + [1e-2, 1e-5, 0, 1e-30, 0, 1e-4] + [1] * 4)[:, None, None])
+    assert np.abs(run.force().electric).max() < 2.01 * volts / grid.spacing[0]
+
+
+@pytest.mark.parametrize("dt", [1e-9, 0.3, -2.0, 40.0])
+def test_a_turn_about_the_pivot_keeps_momentum_and_energy(dt):
+    random, mesh = np.random.default_rng(3), vp.VelocityMesh(-1, 1, 2)
+    kinds = [
+        vp.Species(f"ion{n}", mesh, mass=mass * vp.PROTON_MASS, charge=charge * vp.ELEMENTARY_CHARGE)
+        for n, (mass, charge) in enumerate([(1, 1), (4, 2), (16, -1)])
+    ]
+    densities, before = random.random((3, 20)), random.normal(size=(3, 20, 3))
+    field = FIELD * random.normal(size=(20, 3))
+    densities[:, 0], field[1] = 0, 0
+    parts = [(kind, Moments(*moments, None)) for kind, *moments in zip(kinds, densities, before, strict=True)]
+    pivot = conserving_pivot(parts, before[0], field, dt)
+    turns = [Rotation.from_rotvec(-kind.charge / kind.mass * dt * field) for kind in kinds]
+    after = np.array([pivot + turn.apply(velocity - pivot) for turn, velocity in zip(turns, before, strict=True)])
+    masses = (densities * [[1], [4], [16]])[..., None]
+    np.testing.assert_allclose((masses * after).sum(axis=0), (masses * before).sum(axis=0), atol=1e-11)
+    np.testing.assert_allclose((masses * after**2).sum(axis=(0, 2)), (masses * before**2).sum(axis=(0, 2)), atol=1e-11)
 
 
 def test_the_cell_average_is_exact_for_a_quadratic_field():

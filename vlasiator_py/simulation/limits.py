@@ -5,17 +5,22 @@ import math
 import numpy as np
 
 from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.constants import ELEMENTARY_CHARGE
 from vlasiator_py.core.errors import Error, InputError
+from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.simulation.case import DynamicStep
 from vlasiator_py.simulation.guards import Bailout, fail, when
-from vlasiator_py.simulation.state import Ions, State
+from vlasiator_py.simulation.state import Ions, State, accelerated
 from vlasiator_py.simulation.time_control import Limits, bands, limiting_solver, next_dt
 from vlasiator_py.vlasov.acceleration import field_strength
 from vlasiator_py.vlasov.maps import longest_subcycle
 
 SIGNIFICANT = 1e-12
 """With a fixed dt, only values below this part of their cell's peak may have their shift clamped to one cell."""
+CRAWL, VACUUM = 1000, 1e-4
+"""A run stops if the fields shorten dt more than CRAWL times while some density, with the floor, is under VACUUM of
+the highest."""
 
 
 def measure_limits(state: State) -> Limits:
@@ -43,7 +48,20 @@ def choose_dt(state: State, limits: Limits, dt: float) -> float:
         cause = "timestep ceiling" if dt == case.dt.ceiling else _describe_limit(state, limits)
         message = f"dt fell to {dt:.3g} s, under bailout.min_dt = {case.dt.floor:g} s (DynamicStep.floor)"
         fail(state, Bailout(f"{when(state)}, {message}. It is set by the {cause}"))
+    _check_crawl(state, limits, dt, case.dt.ceiling)
     return dt
+
+
+def _check_crawl(state: State, limits: Limits, dt: float, ceiling: float) -> None:
+    """Stop a run whose whistlers, in a vacuum with next to no density floor, would keep it from ever finishing."""
+    fields, usual = state.case.fields, min(limits.translation, limits.acceleration, ceiling)
+    if not (isinstance(fields, HybridFields) and CRAWL * dt < usual < math.inf):
+        return
+    charge = np.abs(state.plasma(accelerated).charge_density[state.domain.interior])
+    density = np.maximum(charge / ELEMENTARY_CHARGE, fields.density_floor)
+    if state.comm.max(float((density < VACUUM * state.comm.max(density.max(initial=0))).any())):
+        message = f"the fields hold dt to {dt:.3g} s, where the ions allow {usual:.3g} s"
+        fail(state, Bailout(f"{when(state)}, {message}: {state.fields.describe_limit()}"))
 
 
 def _crossing_rates(state: State, ions: Ions, fraction: float | None = None) -> Array:

@@ -86,6 +86,7 @@ class State:
 
     def __init__(self, case: Case, domain: Domain, fields: FieldModel) -> None:
         self.case, self.fields = case, fields
+        self.by_charge = isinstance(case.fields, HybridFields) and case.fields.bulk_weighting == "charge"
         self.comm, self.backend, self.timers = domain.comm, domain.backend, domain.comm.timers
         self.ions = [Ions.blank(self.backend.allocate(p.species, len(domain.share))) for p in case.populations]
         self.clock = Clock()
@@ -104,8 +105,7 @@ class State:
 
     def plasma(self, moments: Callable[[Ions], Moments]) -> Plasma:
         """All species together, from one of their two sets of moments."""
-        by_charge = isinstance(self.case.fields, HybridFields) and self.case.fields.bulk_weighting == "charge"
-        return combine([(ions.f.species, moments(ions)) for ions in self.ions], by_charge)
+        return combine([(ions.f.species, moments(ions)) for ions in self.ions], self.by_charge)
 
 
 def translated(ions: Ions) -> Moments:

@@ -1,13 +1,17 @@
 """The leapfrog step. Everything here is collective."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from vlasiator_py.backends.interface import Moments
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.fields.interface import Force, Plasma
+from vlasiator_py.fields.pivot import conserving_pivot
 from vlasiator_py.simulation import guards
 from vlasiator_py.simulation.limits import choose_dt, measure_limits
 from vlasiator_py.simulation.plasma import midway
-from vlasiator_py.simulation.state import State, accelerated, translated
+from vlasiator_py.simulation.state import Ions, State, accelerated, translated
 from vlasiator_py.simulation.time_control import field_subcycles
 from vlasiator_py.vlasov.acceleration import accelerate, field_strength
 from vlasiator_py.vlasov.moments import with_cells
@@ -30,7 +34,7 @@ def advance(state: State) -> None:
             clock.field_subcycles = state.fields.advance(middle, end, clock.time, dt, subcycles)
             force = _force(state, end, clock.time + dt)
         with phase("acceleration"):
-            _accelerate(state, force, dt)
+            _accelerate(state, force, translated, dt)
         copy_outflow(state)
         clock.step += 1
         clock.time += dt
@@ -41,7 +45,7 @@ def change_dt(state: State, dt: float) -> None:
     clock = state.clock
     if state.case.acceleration:
         force = _force(state, state.plasma(accelerated), clock.time + (clock.dt + dt) / 4)
-        _accelerate(state, force, (dt - clock.dt) / 2)
+        _accelerate(state, force, accelerated, (dt - clock.dt) / 2)
         copy_outflow(state)
     clock.dt = dt
 
@@ -104,9 +108,12 @@ def _force(state: State, plasma: Plasma, time: float) -> Force | None:
     return force
 
 
-def _accelerate(state: State, force: Force | None, dt: float) -> None:
-    """Blocks are adjusted even with no force, since translation creates none."""
+def _accelerate(state: State, force: Force | None, moments: Callable[[Ions], Moments], dt: float) -> None:
+    """`moments` gives those of f as it stands. Blocks are adjusted even with no force: translation creates none."""
     settings, wall_axes = state.case.acceleration, {}
+    if force and state.by_charge and len(state.ions) > 1:
+        parts = [(ions.f.species, moments(ions)) for ions in state.ions]
+        force = force._replace(bulk_velocity=conserving_pivot(parts, force.bulk_velocity, force.magnetic, dt))
     for ions in state.ions:
         dropped: Array | float = 0.0
         if settings and force:
