@@ -26,6 +26,11 @@ test: $(call installed,test)
 gpu-check: $(call installed,test)
 	$(PYTHON) runs/gpu_check.py
 
+VALIDATIONS = whistler ion_cyclotron ion_acoustic instabilities shock
+
+validate: $(call installed,run)
+	status=0; for name in $(VALIDATIONS); do $(PYTHON) runs/$$name.py || status=1; done; exit $$status
+
 lint: $(call installed,lint)
 	$(PYTHON) -m ruff check .
 	$(PYTHON) -m ruff format --check .

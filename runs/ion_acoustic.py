@@ -1,0 +1,68 @@
+"""An ion-acoustic wave with isothermal electrons at Te / Ti = 10, and its Landau damping against dt and amplitude.
+
+Time is in units of 1 / (k sqrt(Ti / m)). A B along k would not act on the wave, so there is none, and one block spans
+each velocity axis across k. Run it with `python ion_acoustic.py`, or under mpirun.
+"""
+
+import math
+
+import numpy as np
+from validation import Mode, Report, fit_mode, record
+
+import vlasiator_py as vp
+
+FREQUENCY, RATE = 3.7288, -0.0583
+DENSITY, TEMPERATURE, WAVENUMBER = 1e6, 1e5, 1e-6
+THERMAL_SPEED = math.sqrt(vp.BOLTZMANN * TEMPERATURE / vp.PROTON_MASS)
+TIME_UNIT = 1 / (WAVENUMBER * THERMAL_SPEED)
+FASTEST = 7
+
+
+def measure(cells: int = 64, courant: float = 0.9, amplitude: float = 1e-4, duration: float = 20) -> Mode:
+    """Run a wave that travels along x, with a relative `amplitude` in density, and fit that Fourier mode."""
+
+    def ripple(x: np.ndarray) -> np.ndarray:
+        return amplitude * np.cos(WAVENUMBER * x)
+
+    grid = vp.SpatialGrid((cells, 1, 1), 0, 2 * math.pi / WAVENUMBER)
+    edge = THERMAL_SPEED * np.array([FASTEST, 2, 2])
+    species = vp.Species("proton", vp.VelocityMesh(-edge, edge, (4 * FASTEST, 1, 1)), threshold=0)
+    ions = vp.Maxwellian(
+        lambda x, y, z: DENSITY * (1 + ripple(x)),
+        TEMPERATURE,
+        lambda x, y, z: (FREQUENCY * THERMAL_SPEED * ripple(x), 0, 0),
+    )
+    case = vp.Case(
+        grid,
+        [vp.Population(species, ions)],
+        vp.HybridFields(electrons=vp.Electrons(10 * TEMPERATURE), evolve=False),
+        dt=courant * grid.spacing[0] / edge[0],
+        end_time=duration * TIME_UNIT,
+        acceleration=vp.Acceleration(wall_margin=0),
+    )
+    simulation, phase = vp.Simulation(case, quiet=True), np.exp(-1j * WAVENUMBER * grid.centres(0))
+    times, signal = record(simulation, lambda: 2 * np.mean(phase * simulation["proton/vg_rho"][:, 0, 0]) / DENSITY, 400)
+    return fit_mode(simulation, times / TIME_UNIT, signal, settled=5)
+
+
+if __name__ == "__main__":
+    mode = measure()
+    report = Report(mode.simulation, panels=3)
+    report.compare("ion-acoustic frequency, 64 cells", mode.frequency.real, FREQUENCY, 0.02)
+    report.compare("ion-acoustic rate, 64 cells", mode.frequency.imag, RATE, 0.05)
+    mode.draw(report.axes[0], RATE, "Ion-acoustic wave, 64 cells", ("k v_th t", "|δn| / n"))
+    studies = {
+        "Courant number": {0.9: mode} | {courant: measure(courant=courant) for courant in (0.45, 0.225)},
+        "amplitude": {1e-4: mode} | {amplitude: measure(amplitude=amplitude) for amplitude in (1e-5, 1e-3, 3e-3, 1e-2)},
+    }
+    for (name, modes), axes in zip(studies.items(), report.axes[1:], strict=True):
+        values = sorted(modes)
+        rates = [modes[value].frequency.imag for value in values]
+        for value, rate in zip(values, rates, strict=True):
+            report.compare(f"ion-acoustic rate, {name} {value:g}", rate, RATE, None if name == "amplitude" else 0.05)
+        axes.semilogx(values, rates, "o-")
+        axes.axhline(RATE, color="black", linestyle="--")
+        axes.set(title=f"Damping rate against {name}", xlabel=name, ylabel="γ / (k v_th)", ylim=(1.5 * RATE, 0))
+        axes.set_xticks(values, [f"{value:g}" for value in values])
+        axes.minorticks_off()
+    report.finish()

@@ -1,0 +1,39 @@
+"""Small versions of the validations in runs/, against linear kinetic theory."""
+
+import importlib
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "runs")
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    return importlib.import_module
+
+
+@pytest.mark.parametrize("subcycles", [1, 10, 50])
+def test_a_whistler_keeps_its_frequency_and_does_not_grow(script, subcycles):
+    whistler = script("whistler")
+    mode = replace(whistler.WHISTLER, cells=40, duration=1.5, resolution=1.5, max_subcycles=subcycles).measure()
+    assert mode.simulation.totals()["field_subcycles"] == pytest.approx(subcycles, rel=0.1)
+    assert -mode.frequency.real == pytest.approx(1.6234, rel=0.02)
+    assert -0.04 < mode.frequency.imag < 0
+
+
+def test_the_ion_cyclotron_wave_has_its_frequency(script):
+    mode = replace(script("ion_cyclotron").ION_CYCLOTRON, cells=32, resolution=2, duration=22).measure()
+    assert mode.frequency.real == pytest.approx(0.5164, rel=0.02)
+
+
+def test_the_ion_acoustic_wave_has_its_frequency_and_damping(script):
+    mode = script("ion_acoustic").measure(cells=32, duration=14)
+    assert mode.frequency.real == pytest.approx(3.7288, rel=0.02)
+    assert mode.frequency.imag == pytest.approx(-0.0583, rel=0.05)
+
+
+def test_an_anisotropy_of_three_has_its_growth_rate(script):
+    mode = replace(script("instabilities").ANISOTROPY, cells=24).measure()
+    assert mode.frequency.imag == pytest.approx(0.1532, rel=0.05)
