@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core import caching
+from numba.core import caching, registry
+from numba.core.runtime import rtsys
 
 _ROOT = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (vlasiator_py[\w.]*) import (\w*)", re.MULTILINE)
@@ -41,6 +42,12 @@ def _digest(path: Path) -> str:
     return hashlib.sha256(b"\0".join(source.read_bytes() for source in sources)).hexdigest()[:16]
 
 
+@functools.cache
+def _processor() -> str:
+    """Each kind has its own folder: Numba's index has no lock, and unlike nodes may share a home."""
+    return hashlib.sha256(repr(registry.cpu_target.target_context.codegen().magic_tuple()).encode()).hexdigest()[:8]
+
+
 class _ContentLocator(caching._CacheLocator):
     def __init__(self, function: Any, path: str) -> None:
         self._py_file, self._line = path, function.__code__.co_firstlineno
@@ -50,7 +57,7 @@ class _ContentLocator(caching._CacheLocator):
         return cls(function, path)
 
     def get_cache_path(self) -> str:
-        return str(cache_folder() / "numba" / self.get_source_stamp())
+        return str(cache_folder() / "numba" / _processor() / self.get_source_stamp())
 
     def get_source_stamp(self) -> str:
         return _digest(Path(self._py_file))
@@ -65,6 +72,12 @@ class _ContentCacheImpl(caching.CompileResultCacheImpl):
 
 class _ContentCache(caching.FunctionCache):
     _impl_class = _ContentCacheImpl
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba would first import all that its compiler needs, half a second's work that a hit does not use."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:

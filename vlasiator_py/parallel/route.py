@@ -25,7 +25,7 @@ class Route:
 
     def forward(self, rows: Array) -> Array:
         """Send one row for each destination, and return those that arrive."""
-        return self._exchange(rows[self.order], self.sent, self.received)
+        return self._exchange(rows.take(self.order, axis=0), self.sent, self.received)
 
     def backward(self, rows: Array) -> Array:
         """Send one row back for each that `forward` delivers, and return them in the order of the destinations."""
