@@ -45,6 +45,11 @@ def test_only_what_is_asked_for_is_read(cube, monkeypatch):
     assert max(sizes) == 2 * 8 * 3
 
 
+def test_one_distribution_is_read_without_the_list_of_all(cube, monkeypatch):
+    monkeypatch.delattr(type(cube._source), "saved_cells")
+    assert cube[0].vdf("proton", cell=(7, 0, 0)).density > 0
+
+
 def test_interpolation_returns_each_component_where_it_is_stored(cube):
     grid, cell = cube.grid, (3, 5, 11)
     centre = grid.lower + (np.array(cell) + 0.5) * grid.spacing

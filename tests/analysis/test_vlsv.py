@@ -129,6 +129,20 @@ def test_blocks_of_width_eight_are_split(small, tmp_path):
     assert (vdf.dense().values == wide[0].T).all()
 
 
+def test_a_cell_without_f_names_the_nearest(small):
+    with pytest.raises(vp.InputError, match=r"the nearest that has is \(3, 0, 0\)"):
+        vp.open(small[1])[0].vdf("proton", cell=(4, 0, 0))
+
+
+def test_the_fields_of_a_restart_file_have_units_and_staggering(small, tmp_path):
+    def change(tag, attributes, rows):
+        if attributes.get("name") == "fg_b_perturbed":
+            attributes.update(name="fg_PERB", unit="")
+
+    field = vp.open(rewritten(small[1], tmp_path / "a.vlsv", change))[0]["fg_PERB"]
+    assert (field.units, field.staggering) == ("T", "lower faces")
+
+
 def test_a_refined_grid_is_refused_by_name(small, tmp_path):
     file = rewritten(small[1], tmp_path / "a.vlsv", lambda tag, named, rows: named.update(max_refinement_level="2"))
     with pytest.raises(vp.InputError, match=r"a\.vlsv has a refined grid"):

@@ -183,9 +183,8 @@ class Snapshot:
 
     def saved_cells(self, species: str) -> Array:
         """[cell, 3]: the indices of the cells whose f is stored."""
-        if species not in self.run.species:
-            raise unknown("species", species, self.run.species)
-        return self.run.grid.cell_indices(np.asarray(self.run._source.saved_cells(self._index, species), np.int64))
+        ids = self.run._source.saved_cells(self._index, self._species(species).name)
+        return self.run.grid.cell_indices(np.asarray(ids, np.int64))
 
     def nearest_saved_cell(self, species: str, point: ArrayLike | None = None) -> tuple[int, int, int]:
         """The cell with a stored f that is nearest to a point in m, by default the middle of the grid."""
@@ -206,10 +205,19 @@ class Snapshot:
             indices.shape == (3,) and indices.dtype.kind in "iu" and ((indices >= 0) & (indices < grid.shape)).all(),
             f"a cell is three whole indices from (0, 0, 0) to {tuple(n - 1 for n in grid.shape)}, not {cell}",
         )
-        if not (self.saved_cells(species) == indices).all(axis=1).any():
+        mesh = self._species(species).mesh
+        try:
+            blocks = self.run._source.read_blocks(self._index, species, int(grid.cell_ids(indices.astype(np.int64))))
+        except InputError:
+            if (self.saved_cells(species) == indices).all(axis=1).any():
+                raise
             other = self.nearest_saved_cell(species, centre_of(grid, indices))
             raise InputError(
                 f"cell {tuple(indices.tolist())} has no saved f of {species}; the nearest that has is {other}"
-            )
-        blocks = self.run._source.read_blocks(self._index, species, int(grid.cell_ids(indices.astype(np.int64))))
-        return VDF(self.run.species[species].mesh, *blocks)
+            ) from None
+        return VDF(mesh, *blocks)
+
+    def _species(self, name: str) -> Species:
+        if name not in self.run.species:
+            raise unknown("species", name, self.run.species)
+        return self.run.species[name]

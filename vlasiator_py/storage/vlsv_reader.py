@@ -18,6 +18,7 @@ from vlasiator_py.storage.variables import GRID_VARIABLES, Variable, table_key
 from vlasiator_py.storage.vlsv_snapshot import VlsvSnapshot
 
 _NUMBERED = re.compile(r"(.+?)\.\d+(\..*)?")  # bulk.0000012, or restart.0000100.2025-01-31_12-00-00
+_IN_RESTARTS = {"fg_PERB": "fg_b_perturbed", "fg_E": "fg_e"}
 
 
 class VlsvReader:
@@ -88,7 +89,7 @@ class VlsvSource:
 
 
 def _attributes(name: str, units: str | None, labels: tuple[str, ...]) -> dict[str, Any]:
-    known = GRID_VARIABLES.get(table_key(name), Variable(units or "1", name))
+    known = GRID_VARIABLES.get(_IN_RESTARTS.get(name, table_key(name)), Variable(units or "1", name))
     attributes: dict[str, Any] = {"units": known.units, "long_name": known.description, "staggering": known.staggering}
     return attributes | {"components": list(labels)} if labels else attributes
 

@@ -123,7 +123,9 @@ class VlsvSnapshot:
 
     def read_blocks(self, species: str, cell_id: int) -> tuple[Array, Array]:
         """The ascending block ids and the values [block, kz, ky, kx] of a saved cell."""
-        row = int(np.flatnonzero(self.saved_cells(species) == cell_id)[0])
+        rows = np.flatnonzero(self.saved_cells(species) == cell_id)
+        require(len(rows), f"the f of {species} is not stored for the cell with id {cell_id}")
+        row = int(rows[0])
         offsets = offsets_of(self.file.read("BLOCKSPERCELL", name=species).astype(np.int64))
         entries = [self.file.entry(tag, name=species) for tag in ("BLOCKIDS", "BLOCKVARIABLE")]
         width = int(self.file.read("MESH_BBOX", mesh=species)[3])
