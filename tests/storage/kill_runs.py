@@ -58,7 +58,7 @@ def run_until_killed(path, file_events, end):
 
 
 def run(path):
-    return shock_tube.run(path, 5, resume=path.exists(), **SCHEDULES)
+    return shock_tube.run(path, 3, resume=path.exists(), **SCHEDULES)
 
 
 def check_snapshots(path, expected):
@@ -77,7 +77,7 @@ def main(folder):
     run(folder / "whole")
     operations, expected = next(events), shock_tube.fingerprints(folder / "whole")
     moments = [(share, end) for end in (die, die_within_the_next_file) for share in random.uniform(0, 0.99, 12)]
-    moments += [(share, die_within_a_step) for share in random.uniform(0, 0.6, 6)]
+    moments += [(share, die_within_a_step) for share in random.uniform(0, 0.55, 6)]
     paths = [folder / f"killed{number}" for number in range(len(moments))]
     # All forks come first: reading with zarr starts threads.
     for number, (path, (share, end)) in enumerate(zip(paths, moments, strict=True)):

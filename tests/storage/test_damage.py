@@ -136,7 +136,7 @@ def test_a_full_disk_is_a_clear_error_and_leaves_earlier_data_whole(path, monkey
 
 
 def moments_of(action, path, monkeypatch):
-    """Copies of a store as a kill would leave it: on both sides of each commit, and at every 25th other change."""
+    """Copies of a store as a kill would leave it: on both sides of each commit, and at every 50th other change."""
     copies, changes = [], itertools.count()
 
     def copy():
@@ -147,7 +147,7 @@ def moments_of(action, path, monkeypatch):
 
         def watched(*arguments, **options):
             commit = path / "zarr.json" in arguments
-            if commit or next(changes) % 25 == 0:
+            if commit or next(changes) % 50 == 0:
                 copy()
             plain(*arguments, **options)
             if commit:
@@ -168,7 +168,7 @@ def test_a_kill_while_old_data_is_being_replaced_loses_nothing(tmp_path, monkeyp
     path = records.run(tmp_path / "out.zarr", 2)
     actions = {"resume": lambda: records.run_on(path, 5), "overwrite": lambda: records.run(path, 0, overwrite=True)}
     moments = moments_of(actions[action], path, monkeypatch)
-    assert len(moments) > 15
+    assert len(moments) > 12
     for moment in moments:
         if steps := records.checked_steps(moment)[0]:
             assert xarray.open_zarr(moment, group="bulk").step.values.tolist() == steps

@@ -48,7 +48,10 @@ def test_the_case_changes_dt_subcycles_the_fields_and_varies_its_inflow(whole):
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_twenty_steps_equal_ten_and_ten(whole, half, ranks):
     assert vp.open(half)[-1].step == 10
-    python("-m", "support.shock_tube", half, 20, "--resume", ranks=ranks)
+    if ranks == 1:
+        shock_tube.run(half, 20, resume=True)
+    else:
+        python("-m", "support.shock_tube", half, 20, "--resume", ranks=ranks)
     assert fingerprints(half) == fingerprints(whole)
     assert [(summary["ranks"], summary["first_step"]) for summary in StoreReader(half).summaries] == [
         (2, 0),
