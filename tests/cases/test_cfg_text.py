@@ -125,6 +125,13 @@ def test_all_that_we_lack_is_refused_by_name_in_one_message():
     assert [name for name in [*features, "dynamic sparsity threshold", "VLSV"] if name not in str(error.value)] == []
 
 
+def test_a_repeated_key_is_named_at_the_line_that_is_at_fault():
+    with pytest.raises(vp.InputError, match=f"line {line_of('boundary = Outflow')}: .*the ionosphere"):
+        read(text=CFG.replace("= Outflow", "= Ionosphere"))
+    with pytest.raises(vp.InputError, match=r"line 3: ParticlePopulations lists alpha"):
+        read(text=CFG.replace("propagate_field = yes", "ParticlePopulations = alpha"))
+
+
 def test_tuning_keys_and_missing_variables_get_one_note_each(caplog):
     expected = settings(read())
     tuning = {"io.vlsv_buffer_size": 8, "bailout.max_memory": 9, "AMR.refine_cadence": 5}

@@ -18,8 +18,9 @@ def build_boundaries(cfg: Cfg, grid: SpatialGrid) -> Boundaries:
         claims = _claims(cfg, face)
         active = [kind for kind in claims if kind in cfg["boundaries.boundary"]]
         for kind, key in claims.items():
-            cfg.require(not periodic or kind not in active, key, f"lists {face}, but the axis is periodic ({switch})")
-            cfg.require(periodic or active, key, f"lists {face}, but boundaries.boundary does not list {kind}")
+            complaint = f"lists {face}, but the axis is periodic ({switch})"
+            cfg.require(not periodic or kind not in active, key, complaint, face)
+            cfg.require(periodic or active, key, f"lists {face}, but boundaries.boundary does not list {kind}", face)
             if kind not in active:
                 cfg.notes.append(f"{key} = {face} changes nothing, since boundaries.boundary does not list {kind}")
         if periodic:

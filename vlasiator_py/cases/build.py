@@ -81,7 +81,7 @@ def _band(cfg: Cfg, section: str) -> tuple[float, float]:
 
 
 def _species(cfg: Cfg, name: str) -> Species:
-    cfg.require(cfg.given(f"{name}_vspace."), POPULATIONS, f"lists {name}, which has no section [{name}_vspace]")
+    cfg.require(cfg.given(f"{name}_vspace."), POPULATIONS, f"lists {name}, which has no section [{name}_vspace]", name)
     if not cfg.given(f"{name}_properties.") and name.lower() != "proton":
         cfg.notes.append(f"there is no section [{name}_properties], so {name} has the proton's mass and charge")
     if cfg["project"] not in ("KHB", "test_fp") and not cfg.given(f"{name}_{cfg['project']}."):

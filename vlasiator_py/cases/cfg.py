@@ -41,7 +41,7 @@ class Cfg:
         self.notes: list[str] = []
         self.ignored: list[str] = []
         self._values: dict[str, list[Any]] = {}
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, list[Entry]] = {}
         self._unknown_sections: set[str] = set()
         overridden = {entry.name.lower() for entry in overrides} - set(_ADDED_TO)
         self.replaced = [entry for entry in entries if entry.name.lower() in overridden]
@@ -68,14 +68,16 @@ class Cfg:
         """The keys that were given: the one of this name, or those of a section if `prefix` ends with a dot."""
         return [name for name in self._values if name == prefix or (prefix[-1] == "." and name.startswith(prefix))]
 
-    def place(self, name: str) -> str:
-        """Where a key was given, or else the file."""
-        return self._place(self._entries[name]) if name in self._entries else str(self.path)
+    def place(self, name: str, value: object = None) -> str:
+        """Where a key was given, or else the file. Of a repeated key, the first line or that with `value`."""
+        if name not in self._entries:
+            return str(self.path)
+        return self._place(self._entries[name][0 if value is None else self._values[name].index(value)])
 
-    def require(self, condition: object, name: str, complaint: str) -> None:
+    def require(self, condition: object, name: str, complaint: str, value: object = None) -> None:
         """Unless `condition` holds, raise an InputError that gives the place, the key and the complaint."""
         if not condition:
-            raise InputError(f"{self.place(name)}: {name} {complaint}")
+            raise InputError(f"{self.place(name, value)}: {name} {complaint}")
 
     @contextmanager
     def blame(self, name: str) -> Iterator[None]:
@@ -92,7 +94,7 @@ class Cfg:
         names: list[str] = []
         for entry in entries:
             if entry.name.lower() == POPULATIONS.lower() and entry.text is not None:
-                self._entries[POPULATIONS] = entry
+                self._entries[POPULATIONS] = [entry]
                 name = TEXT.parse(entry.text)
                 self.require(len(name.split()) < 2 and "," not in name, POPULATIONS, "takes one name on each line")
                 with self.blame(POPULATIONS):
@@ -100,6 +102,7 @@ class Cfg:
                 self.require(name.lower() not in map(str.lower, names), POPULATIONS, f"lists {name} twice")
                 self.require(len(names) < MAX_POPULATIONS, POPULATIONS, f"is past the limit of {MAX_POPULATIONS}")
                 names.append(name)
+        self._entries.pop(POPULATIONS, None)
         return names
 
     def _add(self, entry: Entry) -> None:
@@ -126,12 +129,13 @@ class Cfg:
         self.problems.append(f"{self._place(entry)}: unknown {what}{self._hint(entry.name)}")
 
     def _store(self, name: str, key: Key, entry: Entry, value: Any) -> None:
-        values = self._values.setdefault(name, [])
-        first = self._entries.setdefault(name, entry)
+        values, entries = self._values.setdefault(name, []), self._entries.setdefault(name, [])
         if key.default is not REPEATED and values and values[0] != value:
+            first = entries[0]
             other = f"on line {first.line}" if first.line else "in another override"
             raise InputError(f"takes one value, but is given twice: {entry.text} here and {first.text} {other}")
         values.append(value)
+        entries.append(entry)
 
     def _hint(self, name: str) -> str:
         """What the user may have meant by an unknown key."""
