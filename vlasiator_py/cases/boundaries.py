@@ -4,7 +4,7 @@ import dataclasses
 
 from vlasiator_py.cases.cfg import Cfg
 from vlasiator_py.cases.inflow_file import read_inflow
-from vlasiator_py.mesh.boundaries import DEPTH, FACES, Boundaries, Inflow, InflowState, Outflow
+from vlasiator_py.mesh.boundaries import DEPTH, FACES, Boundaries, Inflow, InflowState, Outflow, Scheme
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.vectors import AXES
 
@@ -58,7 +58,7 @@ def _ruling(cfg: Cfg, face: str, kinds: list[str]) -> str:
 
 def _outflow(cfg: Cfg, face: str) -> Outflow:
     """A population that does not list the face keeps its initial f there."""
-    schemes = {
+    schemes: dict[str, Scheme] = {
         name: cfg[f"{name}_outflow.vlasovScheme_face_{face}"].lower() if face in cfg[f"{name}_outflow.face"] else "none"
         for name in cfg.populations
     }

@@ -79,7 +79,8 @@ def interplanetary_shock(cfg: Cfg, grid: SpatialGrid, species: Sequence[Species]
     def ramp(one: Species, name: str, x: Array) -> Array:
         up, down = cfg.vector(f"{one.name}_IPShock.{name}{{}}", "ud")
         s = np.clip(0.5 + x / cfg["IPShock.Width"], 0, 1)
-        return down + (up - down) * s**3 * (10 - 15 * s + 6 * s**2)
+        share = s**3 * (10 - 15 * s + 6 * s**2)
+        return share * up + (1 - share) * down
 
     def amplification(group: Sequence[Species], x: Array) -> Array:
         """The tangential field over its upstream value, if these species alone carried the momentum."""

@@ -44,7 +44,7 @@ def cell_of(grid: SpatialGrid, x: Array, y: Array, z: Array) -> Array:
 def _white(ids: Array, seed: int, channel: int) -> Array:
     """The outputs number `ids` of SplitMix64 (Steele, Lea and Flood 2014), started from the seed and the channel."""
     start = np.random.SeedSequence(seed, spawn_key=(channel,)).generate_state(1, np.uint64)
-    state = start + ids * np.uint64(0x9E3779B97F4A7C15)
+    state: Array = start + ids * np.uint64(0x9E3779B97F4A7C15)
     for shift, multiplier in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(multiplier)
     return ((state ^ (state >> np.uint64(31))) >> np.uint64(11)) / 2.0**53

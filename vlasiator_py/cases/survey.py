@@ -122,7 +122,8 @@ def _survey_species(case: Case, population: Population, initial: Array, layers: 
     at_start, afterwards = _examine(species, initial[layers <= 1]), _examine(species, later)
     states = np.concatenate([initial, later])
     states = states[states[..., DENSITY].any(axis=1)]
-    speeds = np.max([(one.stored_speed, one.significant_speed) for _, one in at_start] or [np.zeros((2, 3))], axis=0)
+    reached = np.reshape([(one.stored_speed, one.significant_speed) for _, one in at_start], (-1, 2, 3))
+    speeds = reached.max(axis=0, initial=0)
     if species.threshold <= 0:
         speeds[0] = np.maximum(np.abs(species.mesh.lower), np.abs(species.mesh.upper)) - species.mesh.spacing / 2
     highest = highest_on_mesh(species, states)
@@ -141,7 +142,8 @@ def _examine(species: Species, states: Array) -> list[tuple[Moments, OnMesh]]:
     """The coldest, the faintest and the highest of the states [state, peak, 7], and those that reach farthest."""
     heights = highest_on_mesh(species, states)
     present = (heights >= species.threshold) & (heights > 0)
-    states, heights, present = (array[present.any(axis=1)] for array in (states, heights, present))
+    kept = present.any(axis=1)
+    states, heights, present = states[kept], heights[kept], present[kept]
     if not len(states):
         return []
     radii = np.maximum(peak_radii(species, states), states[..., THERMAL_SPEED])

@@ -14,7 +14,8 @@ class CaseCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: option for option in self.get_params(ctx) for name in option.opts if name.startswith("-")}
-        rewritten, rest = [], list(args)
+        rewritten: list[str] = []
+        rest = list(args)
         while rest:
             word = rest.pop(0)
             name, equals, value = word.partition("=")
