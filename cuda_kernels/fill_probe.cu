@@ -1,17 +1,4 @@
-// Stage 1: the slot of each block, over a box that holds them all. A team takes a cell.
-#include "sweep.cuh"
+// Stage 1 alone.
+#include "fill_probe.cuh"
 
-KERNEL(TEAM) fill_probe(Lists lists, Mesh mesh, Probe probe) {
-    const int cell = blockIdx.x, count = lists.count[cell];
-    const unsigned* ids = lists.ids + lists.start[cell];
-    const Cube cube(probe, cell);
-    const unsigned volume = cube.lines * cube.shape.k;
-    for (unsigned position = threadIdx.x; position < volume; position += TEAM) cube.slots[position] = -1;
-    __syncthreads();
-    for (int slot = threadIdx.x; slot < count; slot += TEAM) {
-        const unsigned id = ids[slot];
-        if (id == NO_BLOCK) continue;
-        const Place at = place_of(index_of(id, mesh), probe.axis);
-        cube.slot(at.p - cube.lower.p + cube.shape.p * (at.q - cube.lower.q), at.k - cube.lower.k) = slot;
-    }
-}
+KERNEL(TEAM) fill_probe(Lists lists, Mesh mesh, Probe probe) { fill_cube(lists, mesh, probe); }

@@ -1,21 +1,4 @@
-// Stage 2: the columns and the blocks on each line. A team takes a cell, and a thread a line.
-#include "sweep.cuh"
+// Stage 2 alone.
+#include "flatten_probe.cuh"
 
-KERNEL(TEAM) flatten_probe(Probe probe, Lines lines) {
-    const int cell = blockIdx.x;
-    const int64 start = lines.start[cell];
-    const Cube cube(probe, cell);
-    for (int line = threadIdx.x; line < cube.lines; line += TEAM) {
-        int columns = 0, blocks = 0;
-        bool in_column = false;
-#pragma unroll 8
-        for (int k = 0; k < cube.shape.k; ++k) {
-            const bool present = cube.slot(line, k) >= 0;
-            columns += present && !in_column;
-            blocks += present;
-            in_column = present;
-        }
-        lines.columns[start + line] = columns;
-        lines.blocks[start + line] = blocks;
-    }
-}
+KERNEL(TEAM) flatten_probe(Probe probe, Lines lines) { flatten_cube(probe, lines); }

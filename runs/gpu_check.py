@@ -84,6 +84,10 @@ def speeds(cases: list[dict[str, Any]]) -> Iterator[str]:
                 verdict = "" if target is None else f" ({'meets' if value >= target else 'BELOW'} the H100 target)"
                 line += f"  {form.format(value)}{verdict}" if phase != "fields" else ""
             yield line
+        if "translation" in case["phases"]:
+            step, shifts = (case["phases"][phase]["cells_per_second"]["median"] for phase in ("step", "translation"))
+            costs = f"--step-rate {step:.3g} --translation-rate {shifts:.3g} --copy-bandwidth {1e3 * copy:.0f}"
+            yield f"  for the model of scaling: python runs/scaling_model.py {costs}"
 
 
 @click.command(help=__doc__)

@@ -1,7 +1,9 @@
 """One launch serves a chunk of cells, and how they are chunked changes no bit."""
 
+import pytest
 from support.backends import open_backend
 from support.cases import B, box, kelvin, protons, simulate
+from support.traffic import bytes_a_value
 from support.workout import workout
 
 import vlasiator_py as vp
@@ -36,7 +38,15 @@ def test_the_work_of_the_host_in_a_step_is_pinned(device):
     large = counts_of_a_steady_step(device, (4, 4, 3), speed=3e4)
     hotter = counts_of_a_steady_step(device, (2, 2, 2), speed=1e5)
     for counts in small, large, hotter:
-        assert (counts["launches"], counts["synchronisations"]) == (42, 12)
+        assert (counts["launches"], counts["synchronisations"]) == (30, 12)
     assert hotter == small, "f stays on the device"
     a_cell = [(large[way] - small[way]) // 40 for way in ("bytes up", "bytes down")]
     assert a_cell == [673, 392]
+
+
+def test_the_traffic_in_device_memory_is_pinned():
+    """A pass that reads f moves 4 bytes a value, and one that rewrites it 8."""
+    table = bytes_a_value()
+    expected = {"remap_pqm": 27.5, "translate": 24.5, "adjust_blocks": 7.8, "copy_blocks": 7.4, "moments": 4.1}
+    assert {name: table[name] for name in expected} == pytest.approx(expected, abs=0.2)
+    assert sum(table.values()) == pytest.approx(80.2, abs=0.5)

@@ -44,11 +44,11 @@ def sanitizer_environment():
 
 
 @functools.cache
-def build(code, names, sanitize=False):
+def build(code, names, sanitize=False, options=()):
     """The path of a library that can launch these kernels of `code`, from the cache if it is there."""
     entries = "".join(f'{{"{name}", Entry<::{name}>::call, Entry<::{name}>::sizes}},' for name in names)
     text = f'#include "emulator.h"\n{code}\nnamespace emulator {{ const Kernel kernels[] = {{{entries} {{}}}}; }}\n'
-    runtime, extra = HERE / "emulator.cpp", ["-O1", *SANITIZERS] if sanitize else ["-O2"]
+    runtime, extra = HERE / "emulator.cpp", ["-O1", *SANITIZERS] if sanitize else ["-O2", *options]
     parts = [text, runtime.read_text(), (HERE / "emulator.h").read_text(), *OPTIONS, *extra]
     key = "\0".join(parts).replace(str(HERE), "")
     library = CACHE / f"{hashlib.sha256(key.encode()).hexdigest()[:16]}.so"

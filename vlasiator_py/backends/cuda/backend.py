@@ -15,10 +15,8 @@ from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.timers import Timers
 from vlasiator_py.mesh.distribution import BlockLists, Distribution
 
-_SWEEP_FILES = {
-    f"{stage}.cu"
-    for stage in ("fill_probe", "flatten_probe", "scan_probe", "build_columns", "column_extents", "remap_columns")
-}
+_SWEEP_FILES = {"find_columns.cu", "column_extents.cu", "remap_columns.cu"}
+_SINGLE_STAGES = {"fill_probe.cu", "flatten_probe.cu", "scan_probe.cu", "build_columns.cu", "reorder_blocks.cu"}
 
 
 def open_cuda_backend(timers: Timers, device: int = 0, gpu_aware_mpi: bool = False) -> Backend:
@@ -36,7 +34,7 @@ class CudaBackend(CudaPool):
         self.stages = CudaStages(self)
 
     def compile(self, reconstruction: Reconstruction | None, translation: bool) -> None:
-        files = {kernel.file for kernel in kernels().values()} - {"reorder_blocks.cu"}
+        files = {kernel.file for kernel in kernels().values()} - _SINGLE_STAGES
         files -= (set() if reconstruction else _SWEEP_FILES) | (set() if translation else {"translate.cu"})
         for file in sorted(files):
             self.device.load(file)

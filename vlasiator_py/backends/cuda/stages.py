@@ -1,4 +1,4 @@
-"""The stages of a sweep one at a time, on host arrays. These are the kernels that the acceleration launches."""
+"""The stages of a sweep one at a time, on host arrays. The acceleration runs the same code, in fewer launches."""
 
 import numpy as np
 

@@ -87,21 +87,16 @@ def find_columns(backend: CudaPool, chunk: Chunk, mesh: VelocityMesh, axis: int)
     boxes, probe_start, lines_start = backend.device.upload_tables(chunk.boxes, *starts)
 
     probe = boxes, probe_start, backend.scratch("probe", (places,), np.int32), axis
-    backend.launch("fill_probe", cells, chunk.blocks.lists, mesh_of(mesh), probe)
-
     by_line = backend.scratch("lines", (5, line_count), np.int32)
     lines = lines_start, by_line[0], by_line[1]
-    backend.launch("flatten_probe", cells, probe, lines)
-
     totals = backend.empty((cells, 3), np.int32)
     offsets = by_line[2], by_line[3], by_line[4], totals
-    backend.launch("scan_probe", cells, lines, offsets)
 
     # A cell has no more columns than blocks, and no more sets than lines.
     slots, columns = backend.scratch("slots", (blocks,), np.int32), backend.scratch("columns", (blocks, 3), np.int32)
     sets = backend.scratch("sets", (line_count, 4), np.int32)
     found = DeviceColumns(chunk.packed_start, slots, chunk.packed_start, columns, lines_start, sets, totals)
-    backend.launch("build_columns", cells, probe, lines, offsets, found)
+    backend.launch("find_columns", cells, chunk.blocks.lists, mesh_of(mesh), probe, lines, offsets, found)
     return found
 
 
