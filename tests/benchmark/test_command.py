@@ -7,6 +7,7 @@ import pytest
 from support.launch import ROOT, cli, python
 
 import vlasiator_py as vp
+from vlasiator_py.benchmark import probes
 from vlasiator_py.benchmark.launch import run_vlasiator
 from vlasiator_py.benchmark.worker import measure
 from vlasiator_py.benchmark.workload import Workload
@@ -88,5 +89,18 @@ def test_a_peer_that_fails(tmp_path, source, error, message):
 
 
 def test_the_table_of_targets():
-    done = python(ROOT / "runs" / "benchmark_targets.py", "allocations")
+    done = python(ROOT / "runs" / "benchmark_targets.py", "allocations", "--scale", "0.01")
     assert "Allocated within a steady step" in done.stdout and ": met |" in done.stdout
+
+
+def test_a_store_is_written_and_read(tmp_path):
+    output = tmp_path / "out.zarr"
+    assert probes.write_seconds(Workload("bench_step").with_cells(8), output) > 0
+    assert [snapshot.vdf("proton", cell=(7, 0, 0)).values.size > 64_000 for snapshot in vp.open(output)] == [True] * 2
+    seconds, peak_bytes = probes.read_costs(output, "f")
+    assert seconds > 0 and peak_bytes > 1e7
+
+
+def test_a_command_that_fails_is_not_timed():
+    with pytest.raises(vp.RunError, match="status 2"):
+        probes.command_seconds("--no-such-option")
