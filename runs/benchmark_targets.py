@@ -2,9 +2,9 @@
 
     python runs/benchmark_targets.py --vlasiator PATH --vlasiator-avx2 PATH [MEASURE]...
 
-Run it on an idle machine with two cores or more, without mpirun. It takes about ten minutes, most of them Vlasiator's.
-A figure is the median over the repeats, with its range; the two runs behind a ratio alternate. Rows that need a
-binary that was not given are left out. The exit status is 1 if a target is missed.
+Run it on an idle machine with two cores or more, without mpirun. It takes about twelve minutes, half of them
+Vlasiator's. A figure is the median over the repeats, with its range; the two runs behind a ratio alternate. Rows
+that need a binary that was not given are left out. The exit status is 1 if a target is missed.
 """
 
 import functools
@@ -55,6 +55,11 @@ class Bench(NamedTuple):
     @property
     def whole_step(self) -> Workload:
         return WHOLE_STEP.scaled(self.scale).with_steps(self.steps)
+
+    @property
+    def once(self) -> "Bench":
+        """For the slowest measures."""
+        return self._replace(repeats=1)
 
     def alternate(self, *runs: Callable[[], Measurement]) -> list[list[Measurement]]:
         """The repeats of each of `runs`, taken in turn."""
@@ -107,7 +112,7 @@ def accelerate_scaling(bench: Bench) -> Iterator[Row]:
 
 
 def one_cell(bench: Bench) -> Iterator[Row]:
-    workload = ACCELERATE.with_shape((1, 1, 1)).with_keys(*velocity_mesh(280, 2.4e6)).with_steps(10)
+    workload = ACCELERATE.with_shape((1, 1, 1)).with_keys(*velocity_mesh(304, 2.4e6)).with_steps(10)
     one, two = bench.alternate(ours(workload), ours(workload, 2))
     label = f"One cell of {one[0].f_bytes / 256:,.0f} blocks"
     yield Row(f"{label}, 1 thread", [run.rate(ACCELERATION) / 1e6 for run in one], " million cells/s")
@@ -149,15 +154,15 @@ def translation_ranks(bench: Bench) -> Iterator[Row]:
 
 
 def fields(bench: Bench) -> Iterator[Row]:
-    frozen = ["propagate_vlasov_acceleration=0", "propagate_vlasov_translation=0", *velocity_mesh(1, 2e5)]
-    frozen.append("bailout.velocity_space_wall_block_margin=0")
-    workload = bench.whole_step.scaled(64).with_keys(*frozen)
-    yield from speeds("Field solver with the Hall term, 32³ cells", FIELDS, *bench.versus(workload), 2)
+    """The acceleration stays on: without it we would not compute its force, which Vlasiator's timer includes."""
+    tiny = ["propagate_vlasov_translation=0", *velocity_mesh(1, 2e5), "bailout.velocity_space_wall_block_margin=0"]
+    workload = bench.whole_step.scaled(64).with_keys(*tiny)
+    yield from speeds("Field solver with the Hall term, 32³ cells", FIELDS, *bench.once.versus(workload), 2)
 
 
 def tenfold(bench: Bench) -> Iterator[Row]:
     workload = bench.whole_step
-    small, large = bench._replace(repeats=1).alternate(ours(workload), ours(workload.scaled(10)))
+    small, large = bench.once.alternate(ours(workload), ours(workload.scaled(10)))
     yield Row("Time a cell, ten times the cells over `bench_step`", ratios(STEP, small, large), "×", ("≤", 1.2))
     for runs in (large, [ours(workload.scaled(10), ranks=2)()]):
         share = runs[0].f_bytes / runs[0].ranks / MB
