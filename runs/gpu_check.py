@@ -24,8 +24,8 @@ from vlasiator_py.core.errors import InputError
 from vlasiator_py.core.timers import Timers
 
 ROOT = Path(__file__).parents[1]
-LIMIT_SECONDS = 240
-"""For each part."""
+LIMIT_SECONDS = 220
+"""For the checks, which run side by side, and again for the benchmark."""
 H100_TARGETS = {
     ("bench_accelerate", "acceleration", "cells_per_second"): 2e10,
     ("bench_step", "acceleration", "cells_per_second"): 2e10,
@@ -48,23 +48,22 @@ class Outcome(NamedTuple):
 def run(name: str, command: list[str], logs: Path) -> Outcome:
     """Run a part, and keep all that it prints in the logs."""
     start, path = time.perf_counter(), os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
-    try:
-        done = subprocess.run(
-            command, cwd=ROOT, env=os.environ | {"PYTHONPATH": path}, capture_output=True, timeout=LIMIT_SECONDS
-        )
-        passed, output = done.returncode == 0, (done.stderr + done.stdout).decode()
-    except subprocess.TimeoutExpired as error:
-        passed, output = False, f"{(error.stdout or b'').decode()}\nstopped after {LIMIT_SECONDS} s"
-    except FileNotFoundError:
-        passed, output = False, f"{command[0]} was not found; it comes with the CUDA toolkit"
-    (logs / f"{name}.log").write_text(output, "utf-8")
-    return Outcome(name, passed, output, time.perf_counter() - start)
+    log, environment, passed = logs / f"{name}.log", os.environ | {"PYTHONPATH": path}, False
+    with log.open("w", encoding="utf-8") as file:
+        try:
+            done = subprocess.run(command, cwd=ROOT, env=environment, stdout=file, stderr=file, timeout=LIMIT_SECONDS)
+            passed = done.returncode == 0
+        except subprocess.TimeoutExpired:
+            file.write(f"\nstopped after {LIMIT_SECONDS} s")
+        except FileNotFoundError:
+            file.write(f"{command[0]} was not found; it comes with the CUDA toolkit")
+    return Outcome(name, passed, log.read_text("utf-8"), time.perf_counter() - start)
 
 
 def checks() -> dict[str, list[str]]:
-    workers = str(min(6, os.cpu_count() or 1))
+    workers = str(min(8, os.cpu_count() or 1))
     commands = {
-        "tests": [sys.executable, "-m", "pytest", "-q", "-rs", "-m", "gpu", "-n", workers, "--dist", "loadgroup"]
+        "tests": [sys.executable, "-m", "pytest", "-q", "-rfs", "-m", "gpu", "-n", workers, "--dist", "loadgroup"]
     }
     sanitizer = shutil.which("compute-sanitizer") or "/usr/local/cuda/bin/compute-sanitizer"
     for tool in ("memcheck", "racecheck"):
