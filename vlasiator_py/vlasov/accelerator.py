@@ -123,7 +123,7 @@ class Accelerator:
             edges.dtype.kind in "iu" and edges.ndim == 1 and edges[:1].tolist() == [0] and edges[-1] == len(ids),
             f"offsets must be integers that run from 0 to {len(ids)}, the number of blocks",
         )
-        counts = np.diff(edges.astype(np.int64))
+        counts: Array = np.diff(edges.astype(np.int64))
         require((counts >= 0).all(), "offsets must not fall")
         keys = np.repeat(np.arange(len(counts)), counts) * limit + ids.astype(np.int64)
         if (np.diff(keys) <= 0).any():

@@ -99,7 +99,8 @@ def _evaluate(species: Species, initial: Sampled, positions: Array, block_ids: A
     """Runs of block ids, each with its float32 values [cell, block, kz, ky, kx]."""
     for first in range(0, len(block_ids), _EVALUATED_BLOCKS):
         ids = block_ids[first : first + _EVALUATED_BLOCKS]
-        result = initial.function(*positions.T[..., None, None, None, None], *species.mesh.velocities(ids))
+        coordinates = (*positions.T[..., None, None, None, None], *species.mesh.velocities(ids))
+        result = initial.function(*coordinates)
         try:
             values = np.broadcast_to(result, (len(positions), len(ids), *BLOCK_SHAPE)).astype(np.float32)
         except (TypeError, ValueError):

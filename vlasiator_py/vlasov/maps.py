@@ -43,7 +43,7 @@ def plan_sweeps(
     _fill_rows(
         rows,
         offsets,
-        *(np.require(array, float, "CW") for array in arrays),
+        *(np.require(array, float, ["C", "W"]) for array in arrays),
         bulk is not None,
         species.charge / species.mass,
         float(dt),
