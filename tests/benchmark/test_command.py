@@ -7,8 +7,8 @@ import pytest
 from support.launch import ROOT, cli, python
 
 import vlasiator_py as vp
-from vlasiator_py.benchmark import probes
-from vlasiator_py.benchmark.launch import run_vlasiator
+from vlasiator_py.benchmark import bandwidth, probes
+from vlasiator_py.benchmark.launch import run_ours, run_vlasiator
 from vlasiator_py.benchmark.worker import measure
 from vlasiator_py.benchmark.workload import Workload
 
@@ -44,17 +44,19 @@ def test_json_with_a_peer(tmp_path):
     assert 4e8 < peer["peak_bytes"]["median"] < 5e8
 
 
-def test_ranks_are_started_or_taken_from_the_job():
-    for done in (
-        cli("bench", "bench_accelerate", *TINY, "--ranks", "2"),
-        cli("bench", "bench_accelerate", *TINY, ranks=2),
-    ):
-        assert done.stdout.count("2 rank(s)") == 1
-        assert all(word in done.stdout for word in ("acceleration", "cells/s", "copy bandwidth", "peak memory"))
-        assert "translation" not in done.stdout
+def test_ranks_are_taken_from_the_job():
+    table = cli("bench", "bench_accelerate", *TINY, ranks=2).stdout
+    assert table.count("2 rank(s)") == 1 and "translation" not in table
+    assert all(word in table for word in ("acceleration", "cells/s", "copy bandwidth", "peak memory"))
 
 
-def test_a_measurement_on_every_back_end(backend):
+def test_ranks_are_started():
+    result = run_ours(Workload("bench_accelerate").with_shape((2, 1, 1)).with_steps(1), ranks=2, copy=False)
+    assert result.ranks == 2 and result.phase_space_cells == pytest.approx(2 * 1231 * 64, rel=0.03)
+
+
+def test_a_measurement_on_every_back_end(backend, monkeypatch):
+    monkeypatch.setattr(bandwidth, "BUFFER_BYTES", 2**20)
     backend.timers.seconds.clear()
     backend.timers.device_seconds.clear()
     result = measure(Workload("bench_accelerate").with_shape((1, 1, 1)).with_steps(1).case(), backend, 1)
