@@ -7,10 +7,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray
+import zarr
 from support import shock_tube
 from support.records import assert_blocks
 
 import vlasiator_py as vp
+from vlasiator_py.core.constants import BOLTZMANN, ELEMENTARY_CHARGE, PROTON_MASS
 from vlasiator_py.storage.reader import StoreReader
 
 
@@ -35,17 +37,33 @@ def test_it_opens(path):
 
 
 def test_its_checkpoint_gives_back_the_state_of_its_last_snapshot(path):
-    """No step is taken, so no kernel's rounding enters. Only E is computed anew."""
+    """No step is taken, so no kernel enters. E is not in a checkpoint: each release computes it in its own way."""
     shock_tube.run(path, 5, resume=True, streams=[vp.Stream("restored", f_stride=4)])
     restored, stored = (vp.open(path, stream=stream)[-1] for stream in ("restored", "bulk"))
     assert (restored.step, restored.time) == (5, stored.time)
-    for name in set(stored.run.dataset.data_vars) - {"vg_rank"}:
+    for name in set(stored.run.dataset.data_vars) - {"vg_rank", "fg_e"}:
         expected = stored[name].values
-        tolerance = np.abs(expected).max() * (1e-3 if name == "fg_e" else 1e-9)
+        tolerance = 1e-9 * np.abs(expected).max()
         np.testing.assert_allclose(restored[name].values, expected, rtol=0, atol=tolerance, err_msg=name)
     for cell in ((3, 0, 0), (7, 0, 0)):
         ours, expected = restored.vdf("proton", cell), stored.vdf("proton", cell)
         assert_blocks([ours.block_ids, ours.values], [expected.block_ids, expected.values])
+
+
+@pytest.mark.parametrize("fresh", [False, True])
+def test_the_columns_of_the_fields_mean_what_they_did(path, tmp_path, fresh):
+    store = shock_tube.run(tmp_path / "new", 5) if fresh else path
+    run, interior = vp.open(store), (slice(2, 7), 0, 0)
+    names = ("proton/vg_rho", "proton/vg_v", "proton/vg_ptensor_diagonal")
+    n, v, pressure = (run[name].values[-2:].mean(axis=0)[interior].T for name in names)  # between steps 4 and 5
+    b, present = (run[-1][name].values[interior].T for name in ("fg_b_perturbed", "proton/vg_rho"))
+    electrons = np.array([[ELEMENTARY_CHARGE], [BOLTZMANN * 1e5]])
+    meanings = [*b, PROTON_MASS * n, *(electrons * n), pressure.sum(axis=0), *v, *(electrons * present)]
+    # The small velocities along y and z change much in a step. Two columns that are swapped differ by about 1.
+    tolerances = [0] * 3 + [1e-2] * 5 + [0.5] * 2 + [1e-3] * 2
+    columns = zarr.open_array(store / "run.checkpoints/0000000005/rows/fields", mode="r")[interior].T
+    for column, meaning, tolerance in zip(columns[:-1], meanings, tolerances, strict=True):
+        np.testing.assert_allclose(column, meaning, rtol=0, atol=tolerance * np.abs(meaning).max())
 
 
 def test_it_resumes(path):
