@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from vlasiator_py.backends.cpu.lanes import BLOCK, LANES, any_lane, load, maximum, spread, store, sum_with, total
+from vlasiator_py.backends.cpu.lanes import BLOCK, LANES, PLANE, any_lane, load, maximum, spread, store, sum_with, total
+from vlasiator_py.backends.cpu.machine import prefetch
 from vlasiator_py.backends.cpu.tracing import FLOAT64, INT32, Lanes, Pointer, formula, inline, routine
 
 BLOCK_BYTES = 4 * BLOCK
@@ -54,6 +55,13 @@ def copy_block(target: Pointer, source: Pointer) -> None:
 def clear_block(block: Pointer) -> None:
     """Set 64 values to zero."""
     store(block, spread(0.0, BLOCK))
+
+
+@formula
+def prefetch_block(block: Pointer) -> None:
+    """Start to bring a block into the cache."""
+    for line in range(0, BLOCK, PLANE):
+        prefetch(block + line)
 
 
 @formula

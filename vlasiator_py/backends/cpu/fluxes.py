@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.lanes import BLOCK, LANES, load, minimum, store, sum_with, total, where
 from vlasiator_py.backends.cpu.limiters import ParabolicFace, oriented, parabola_sizes, parabolic_face
-from vlasiator_py.backends.cpu.machine import float32s, prefetch
+from vlasiator_py.backends.cpu.machine import float32s, keep_rolled, prefetch
 from vlasiator_py.backends.cpu.tracing import FLOAT64, Lanes, Pointer, formula, routine
 
-_AHEAD = 2 * BLOCK
-"""A pencil has more streams than the processor follows by itself, so each cell's next blocks are asked for."""
+_PARTS = BLOCK // LANES
 
 
 class _Weights(NamedTuple):
@@ -55,12 +54,18 @@ def _send(window: _Window, ahead: Pointer, weights: _Weights, sent: Pointer) -> 
 
 
 @routine
-def find_sent(blocks: Pointer, first: int, end: int, courant: Pointer, sent: Pointer) -> None:
-    """Fill sent[entry] for a run of entries. blocks[entry] is the address of the entry's block, or of zeros."""
+def find_sent(blocks: Pointer, first: int, end: int, courant: Pointer, sent: Pointer, upcoming: Pointer) -> None:
+    """Fill sent[entry] for a run of entries. blocks[entry] is the address of the entry's block, or of zeros.
+
+    A pencil has more streams than the processor follows by itself, so as many `upcoming` blocks are asked for on the way.
+    """
+    part = 0
     for lane in range(0, BLOCK, LANES):
         weights, window = _weights(courant + lane), _open_window(blocks + first, lane)
         for entry in range(first, end):
-            prefetch(float32s(blocks[entry]) + (_AHEAD + lane))
+            keep_rolled()
+            prefetch(float32s(upcoming[part // _PARTS]) + part % _PARTS * LANES)
+            part += 1
             window = _send(window, float32s(blocks[entry + 2]) + lane, weights, sent + (BLOCK * entry + lane))
 
 

@@ -78,6 +78,12 @@ def prefetch(pointer: Pointer) -> None:
 
 
 @formula
+def keep_rolled() -> None:
+    """Stop LLVM from unrolling the loop around this call. On a loop of a few turns that only adds branches."""
+    builder.get().asm(ir.FunctionType(_VOID, ()), "", "", (), side_effect=True)
+
+
+@formula
 def atomic_add(counter: Pointer, amount: Lanes) -> Lanes:
     """Add to an int64 that threads share, and return what it was."""
     return Lanes(builder.get().atomic_rmw("add", counter.value, amount.value, "seq_cst"))

@@ -15,6 +15,7 @@ from vlasiator_py.backends.cpu.limiters import (
     parabolic_face,
     quartic_face,
 )
+from vlasiator_py.backends.cpu.machine import keep_rolled
 from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, routine
 
 SCHEMES = ("plm", "ppm", "pqm")
@@ -70,7 +71,9 @@ def _fit_quartic(cell: Pointer, lower: QuarticFace, shape: Pointer) -> tuple[Qua
 
 @formula
 def _mend_quartic(cell: Pointer, shape: Pointer) -> None:
-    _store_shape(shape, monotone_quartic(load_shape(shape), _step(cell, 0), _step(cell, 1)))
+    bounded = load_shape(shape)
+    keep_rolled()  # or LLVM stores only the changed lanes, which with AVX2 is very slow on AMD's processors
+    _store_shape(shape, monotone_quartic(bounded, _step(cell, 0), _step(cell, 1)))
 
 
 @routine
@@ -78,6 +81,7 @@ def reconstruct(cells: Pointer, rows: int, scheme: int, shapes: Pointer, suspect
     """Fill shapes[row]. PQM lists the rows that need its inflexion test, where a branch would be mispredicted."""
     if scheme == PLM:
         for row in range(rows):
+            keep_rolled()
             _fit_line(cells + PLANE * row, shapes + SHAPE * row)
     elif scheme == PPM:
         parabolic = _parabolic_face_below(cells)

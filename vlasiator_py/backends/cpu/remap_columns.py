@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, block_sum, clear_block, count_below, matters
+from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, block_sum, clear_block, count_below, matters, prefetch_block
 from vlasiator_py.backends.cpu.build_columns import ColumnSets
 from vlasiator_py.backends.cpu.column_extents import FRACTION_BITS, ONE, Map, lane_range, set_origin
 from vlasiator_py.backends.cpu.fill_probe import VACANT, Blocks, transverse
@@ -19,11 +19,14 @@ from vlasiator_py.backends.cpu.lanes import (
     store,
     total,
 )
-from vlasiator_py.backends.cpu.machine import fill_bytes, float32s, int32s
+from vlasiator_py.backends.cpu.machine import float32s, int32s, keep_rolled
 from vlasiator_py.backends.cpu.reconstruct import SHAPE, load_shape, reconstruct
 from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks, turn_block
 from vlasiator_py.backends.cpu.team import COLUMN, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
-from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, routine
+from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, inline, routine
+
+_AHEAD = 12
+"""This many of the next columns' blocks are on their way to the cache while a column is remapped."""
 
 
 class Remap(NamedTuple):
@@ -120,9 +123,19 @@ def _deposit(cells: Pointer, count: int, shapes: Pointer, sweep: Map, position: 
         profile = _profile(cells + PLANE * source, shapes + SHAPE * source)
         cut, given = _first_cut(edges, (first + 1 << FRACTION_BITS) - low)
         for row in range(first, last):
+            keep_rolled()
             cut, given = _give_share(rows.values + PLANE * row, profile, edges, cut, given)
         _give_remainder(rows.values + PLANE * last, profile, given)
         low += sweep.step
+
+
+@inline
+def _clear_targets(remap: Remap, index: int, gathered: Pointer) -> None:
+    """Zero a set's target rows and the two beyond them, and ask for the memory that they will go to."""
+    for slot in range(remap.offsets[index], remap.offsets[index + 1] + 1):
+        keep_rolled()
+        clear_block(gathered + BLOCK * (slot - remap.offsets[index]))
+        prefetch_block(remap.result.values + BLOCK * slot)
 
 
 @routine
@@ -160,16 +173,21 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
     clear_block(column + -BLOCK)
     first_slot, end_slot = share(team, remap.result.slots + 1)
     first_set = count_below(remap.offsets, built.set_count, first_slot)
+    fetched = built.block_count
     for index in range(first_set, count_below(remap.offsets, built.set_count, end_slot)):
         column_set = built.sets + 4 * index
         first_row, last_row = 4 * remap.targets[2 * index] - 1, 4 * remap.targets[2 * index + 1]
         rows = _Rows(gathered + -PLANE * first_row, first_row, last_row)
-        fill_bytes(gathered, PLANE * (last_row + 1 - first_row), 0)
+        _clear_targets(remap, index, gathered)
         origin = set_origin(sweep, column_set)
         for number in range(column_set[0], column_set[0] + column_set[1]):
             record = built.columns + 3 * number
             reorder_blocks(column, remap.values, built.slots + record[0], record[1], remap.values_axis)
             clear_block(column + BLOCK * record[1])
+            for ahead in range(fetched, min(record[0] + record[1] + _AHEAD, built.block_count)):
+                keep_rolled()
+                prefetch_block(remap.values + BLOCK * built.slots[ahead])
+            fetched = record[0] + record[1] + _AHEAD
             for lane in range(0, PLANE, LANES):
                 first, end = 0, 4 * record[1]
                 while first < end and _is_zero(column + (PLANE * first + lane)):

@@ -1,6 +1,7 @@
 """Stage 6: blocks in column order, turned so that the sweep's axis is the slowest."""
 
 from vlasiator_py.backends.cpu.lanes import BLOCK, PLANE, load, shuffle, store
+from vlasiator_py.backends.cpu.machine import keep_rolled
 from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, inline, routine
 
 
@@ -42,4 +43,5 @@ def turn_block(target: Pointer, source: Pointer, axis: int) -> None:
 def reorder_blocks(target: Pointer, values: Pointer, slots: Pointer, count: int, axis: int) -> None:
     """Copy the blocks in `slots` end to end, turned."""
     for block in range(count):
+        keep_rolled()
         turn_block(target + BLOCK * block, values + BLOCK * slots[block], axis)

@@ -9,7 +9,16 @@ from typing import NamedTuple
 from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Cell, Pool, cell_of, clear_block, count_below
 from vlasiator_py.backends.cpu.fluxes import exchange, find_sent, sum_towards
 from vlasiator_py.backends.cpu.lanes import BLOCK, across, as_bits, load, minimum, spread
-from vlasiator_py.backends.cpu.machine import address_of, float32s, float64s, int32s, int64s, lowest_bit
+from vlasiator_py.backends.cpu.machine import (
+    address_of,
+    float32s,
+    float64s,
+    int32s,
+    int64s,
+    keep_rolled,
+    lowest_bit,
+    prefetch,
+)
 from vlasiator_py.backends.cpu.team import ENTRIES, HEADS, LOG, SENT, Shift, Team, meet, next_task, own
 from vlasiator_py.backends.cpu.tracing import INT32, INT64, Lanes, Pointer, formula, inline, pointers, routine
 from vlasiator_py.core.jit import kernel
@@ -48,6 +57,7 @@ class _Merge(NamedTuple):
     next_block: Pointer  # the address of that id's block
     blocks: Pointer  # the address of its block of the present id, or of `zeros`
     present: Pointer  # the entries that have the present id
+    queue: Pointer  # the addresses of their blocks, and then of the blocks after those
     sent: Pointer  # float32 [entry, 64]
     zeros: Pointer
 
@@ -86,11 +96,12 @@ def _start_merge(team: Team, pool: Pool, job: Translation, pencil: int) -> tuple
     """Point every entry at this member's first id. Also return the number of blocks in its range."""
     cells, roles = job.cells + job.offsets[pencil], job.roles + job.offsets[pencil]
     entries = job.offsets[pencil + 1] - job.offsets[pencil]
-    state, heads = int64s(own(team, ENTRIES, 40 * entries)), int32s(own(team, HEADS, 4 * (entries + _GROUP)))
+    state = int64s(own(team, ENTRIES, 8 * (6 * entries + _LONGEST_RUN)))
+    heads = int32s(own(team, HEADS, 4 * (entries + _GROUP)))
     zeros = float32s(own(team, SENT, BLOCK_BYTES * (entries + 1)))
     merge = _Merge(
         entries, cells, roles, heads, state, state + entries, state + 2 * entries, state + 3 * entries,
-        state + 4 * entries, zeros + BLOCK, zeros,
+        state + 4 * entries, state + 5 * entries, zeros + BLOCK, zeros,
     )  # fmt: skip
     clear_block(zeros)
     low = _first_id(pool, job, cells, entries, team.member, team.size)
@@ -144,27 +155,37 @@ def _advance(merge: _Merge) -> tuple[int, int]:
             entry = merge.present[count] = group + lowest_bit(bits)
             block, address = merge.next_block[entry], merge.next_id[entry]
             merge.blocks[entry], merge.next_block[entry], merge.next_id[entry] = block, block + BLOCK_BYTES, address + 4
+            merge.queue[count] = block
             merge.heads[entry] = int32s(address)[1] if address < merge.last_id[entry] else _NO_ID
+            prefetch(int32s(address) + _GROUP)
             bits &= bits - 1
             count += 1
     return block_id, count
 
 
 @inline
+def _sends(role: Pointer) -> bool:
+    """Whether an entry is a TARGET or next to one."""
+    return (role[-1] | role[0] | role[1]) & TARGET != 0
+
+
+@inline
 def _send_runs(merge: _Merge, count: int, courant: Pointer) -> None:
-    """Find what is sent by each entry that has the block and is a TARGET or next to one."""
-    first = end = 0
-    for number in range(count):
-        entry = merge.present[number]
-        roles = merge.roles + entry
-        if 2 <= entry < merge.entries - 2 and (roles[-1] | roles[0] | roles[1]) & TARGET:
-            if entry > end or end - first == _LONGEST_RUN:
-                if first < end:
-                    find_sent(merge.blocks, first, end, courant, merge.sent)
-                first = entry
-            end = entry + 1
-    if first < end:
-        find_sent(merge.blocks, first, end, courant, merge.sent)
+    """Find what is sent by the entries that have the block, in runs of consecutive ones."""
+    ahead = min(count, _LONGEST_RUN)
+    for number in range(ahead):
+        keep_rolled()
+        merge.queue[count + number] = merge.queue[number] + BLOCK_BYTES
+    number = 0
+    while number < count:
+        first = end = merge.present[number]
+        upcoming = merge.queue + (number + ahead)
+        stop = min(first + _LONGEST_RUN, first + count - number, merge.entries - 2) if first >= 2 else 0
+        while end < stop and merge.present[number + end - first] == end and _sends(merge.roles + end):
+            end += 1
+        if first < end:
+            find_sent(merge.blocks, first, end, courant, merge.sent, upcoming)
+        number += max(end - first, 1)
 
 
 @inline
