@@ -26,6 +26,14 @@ def _free_buffers(scratch: Array) -> None:
         free(ctypes.c_void_p(address))
 
 
+def _call_flushing(kernel: Callable[..., Any], *arguments: Any) -> None:
+    mode = swap_flush_mode(FLUSH_TO_ZERO)
+    try:
+        kernel(*arguments)
+    finally:
+        swap_flush_mode(mode)
+
+
 class Crew:
     """The threads, with the scratch memory that each keeps between kernels."""
 
@@ -59,16 +67,14 @@ class Crew:
         self._scratch[:, TURN] = 0
 
         def work(thread: int) -> None:
-            mode = swap_flush_mode(FLUSH_TO_ZERO)
             try:
-                kernel(Shift(thread, threads, tasks, len(tasks), joint, self._signals, self._scratch), *arguments)
+                shift = Shift(thread, threads, tasks, len(tasks), joint, self._signals, self._scratch)
+                _call_flushing(kernel, shift, *arguments)
             except Abandoned:
                 pass
             except BaseException:
                 self._signals[FAILED] = 1
                 raise
-            finally:
-                swap_flush_mode(mode)
 
         try:
             self.threads.run(work, threads) if threads > 1 else work(0)

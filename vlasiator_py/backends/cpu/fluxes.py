@@ -57,7 +57,7 @@ def _send(window: _Window, ahead: Pointer, weights: _Weights, sent: Pointer) -> 
 def find_sent(blocks: Pointer, first: int, end: int, courant: Pointer, sent: Pointer, upcoming: Pointer) -> None:
     """Fill sent[entry] for a run of entries. blocks[entry] is the address of the entry's block, or of zeros.
 
-    A pencil has more streams than the processor follows by itself, so as many `upcoming` blocks are asked for on the way.
+    A pencil has more streams than the processor follows by itself, so as many `upcoming` blocks are prefetched.
     """
     part = 0
     for lane in range(0, BLOCK, LANES):

@@ -21,16 +21,17 @@ class Shape(NamedTuple):
 
 
 class ParabolicFace(NamedTuple):
-    """A face, with its value as two magnitudes. One of them is negative if it lies outside its cells' range."""
+    """A face, with its value as two parts of the step."""
 
     step: Lanes  # the upper cell less the lower one
     size: Lanes  # of the step
     rise: Lanes  # from the lower cell to the face
     rest: Lanes  # from the face to the upper cell
+    clashes: Lanes  # negative where the value is out of its cells' range
 
 
 class QuarticFace(NamedTuple):
-    """A face, as a ParabolicFace with signs and a slope."""
+    """A face, as a ParabolicFace with a slope."""
 
     step: Lanes
     rise: Lanes
@@ -57,16 +58,16 @@ def line_shape(lower_step: Lanes, upper_step: Lanes) -> Shape:
 
 def parabolic_face(step_before: Lanes, step: Lanes, step_after: Lanes) -> ParabolicFace:
     """The fourth-order value (7 (a + b) - (c + d)) / 12, from the three steps between those cells."""
-    size = abs(step)
-    rise = times_sign(step_before - step_after, step) * (1 / 12)
-    return ParabolicFace(step, size, size * 0.5 + rise, size * 0.5 - rise)
+    bend = (step_before - step_after) * (1 / 12)
+    rise, rest = step * 0.5 + bend, step * 0.5 - bend
+    return ParabolicFace(step, abs(step), rise, rest, sign_clashes(rise, rest))
 
 
 def parabola_sizes(lower: ParabolicFace, upper: ParabolicFace) -> tuple[Lanes, Lanes]:
     """The magnitudes of PPM's `below` and `above`. A face out of range falls back on the MC slope."""
     half = half_mc_slope(lower.size, upper.size)
-    below = where(minimum(lower.rise, lower.rest) < 0.0, half, lower.rest)
-    above = where(minimum(upper.rise, upper.rest) < 0.0, half, upper.rise)
+    below = where(lower.clashes < 0, half, abs(lower.rest))
+    above = where(upper.clashes < 0, half, abs(upper.rise))
     return minimum(below, above + above), minimum(above, below + below)
 
 
@@ -76,14 +77,19 @@ def parabola_shape(lower: ParabolicFace, upper: ParabolicFace) -> Shape:
     return Shape(below, above, below * 4.0 - above * 2.0, above * 4.0 - below * 2.0)
 
 
-def quartic_face(cells: list[Lanes]) -> QuarticFace:
-    """The eighth-order value and seventh-order slope in the middle of eight cells."""
+def quartic_estimates(cells: list[Lanes]) -> tuple[Lanes, Lanes]:
+    """In the middle of eight cells: the eighth-order value, less the cell below it, and the seventh-order slope."""
     sums = [cells[4 + i] + cells[3 - i] for i in range(4)]
     steps = [cells[4 + i] - cells[3 - i] for i in range(4)]
     rise = (sums[0] * (533 / 840) - cells[3]) - sums[1] * (139 / 840) + sums[2] * (29 / 840) - sums[3] * (3 / 840)
     slope = steps[3] * (-9 / 5040) + steps[2] * (119 / 5040) - steps[1] * (889 / 5040) + steps[0] * (7175 / 5040)
-    rest = steps[0] - rise
-    return QuarticFace(steps[0], rise, rest, slope, sign_clashes(steps[0], rise, rest, slope))
+    return rise, slope
+
+
+def quartic_face(step: Lanes, rise: Lanes, slope: Lanes) -> QuarticFace:
+    """The face with these estimates."""
+    rest = step - rise
+    return QuarticFace(step, rise, rest, slope, sign_clashes(step, rise, rest, slope))
 
 
 def _inner_slopes(shape: Shape) -> tuple[Lanes, Lanes]:
@@ -92,24 +98,24 @@ def _inner_slopes(shape: Shape) -> tuple[Lanes, Lanes]:
     return upper - lower * 2.0 + below * 12.0 - above * 8.0, lower - upper * 2.0 + above * 12.0 - below * 8.0
 
 
-def bounded_quartic(lower: QuarticFace, upper: QuarticFace) -> tuple[Shape, Lanes]:
-    """PQM before its inflexion test, and the lanes that may fail it.
-
-    An extremum is flat, and a face that clashes falls back on the superbee slope. The slope cannot change sign inside
-    the cell unless its Bernstein coefficients do.
-    """
+def bounded_quartic(lower: QuarticFace, upper: QuarticFace) -> Shape:
+    """PQM before its inflexion test. An extremum is flat, and a face that clashes falls back on the superbee slope."""
     small, large = minimum(abs(lower.step), abs(upper.step)), maximum(abs(lower.step), abs(upper.step))
     sloping = (sign_clashes(lower.step, upper.step) >= 0) & (small > 0.0)
     slope = where(sloping, times_sign(minimum(small + small, large), upper.step), 0.0)
     half = slope * 0.5
     lower_holds, upper_holds = sloping & (lower.clashes >= 0), sloping & (upper.clashes >= 0)
-    shape = Shape(
+    return Shape(
         where(lower_holds, lower.rest, half),
         where(upper_holds, upper.rise, half),
         where(lower_holds, lower.slope, slope),
         where(upper_holds, upper.slope, slope),
     )
-    return shape, sign_clashes(slope, *_inner_slopes(shape)) < 0
+
+
+def may_dip(shape: Shape) -> Lanes:
+    """The lanes that may fail the inflexion test: a slope cannot change sign unless its Bernstein coefficients do."""
+    return sign_clashes(shape.below, *_inner_slopes(shape)) < 0
 
 
 def _dips(shape: Shape) -> Lanes:

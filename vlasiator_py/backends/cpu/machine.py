@@ -79,7 +79,10 @@ def prefetch(pointer: Pointer) -> None:
 
 @formula
 def keep_rolled() -> None:
-    """Stop LLVM from unrolling the loop around this call. On a loop of a few turns that only adds branches."""
+    """Stop LLVM from unrolling the loop around this call, and from merging a load before it with a store after it.
+
+    Unrolling a loop of a few turns only adds branches, and time to compile.
+    """
     builder.get().asm(ir.FunctionType(_VOID, ()), "", "", (), side_effect=True)
 
 

@@ -89,7 +89,7 @@ def _new_values(slots: int) -> Array:
 
 
 def _resize_values(f: Distribution, slots: int) -> bool:
-    """Make f.values longer or shorter without a copy, if its memory is a mapping of ours that nothing else refers to."""
+    """Make f.values longer or shorter without a copy, if it lies in a mapping of ours that nothing else refers to."""
     memory, before = getattr(getattr(f.values.base, "base", None), "obj", None), len(f.values)
     if not isinstance(memory, mmap.mmap):
         return False

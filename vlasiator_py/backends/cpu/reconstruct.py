@@ -1,6 +1,7 @@
 """The Shape of every cell of LANES lines through a column.
 
-`cells` points at the first row. Rows lie a PLANE apart, with four rows of zeros beyond each end.
+`cells` points at the first row. Rows lie a PLANE apart, with four rows of zeros beyond each end; a fifth after
+them is read to no effect.
 """
 
 from vlasiator_py.backends.cpu.lanes import LANES, PLANE, any_lane, load, store
@@ -10,9 +11,11 @@ from vlasiator_py.backends.cpu.limiters import (
     Shape,
     bounded_quartic,
     line_shape,
+    may_dip,
     monotone_quartic,
     parabola_shape,
     parabolic_face,
+    quartic_estimates,
     quartic_face,
 )
 from vlasiator_py.backends.cpu.machine import keep_rolled
@@ -57,16 +60,25 @@ def _fit_parabola(cell: Pointer, lower: ParabolicFace, shape: Pointer) -> Parabo
 
 
 @formula
-def _quartic_face_below(cell: Pointer) -> QuarticFace:
-    return quartic_face([load(cell + PLANE * row) for row in range(-4, 4)])
+def _estimates_below(cell: Pointer) -> tuple[Lanes, Lanes]:
+    return quartic_estimates([load(cell + PLANE * row) for row in range(-4, 4)])
 
 
 @formula
-def _fit_quartic(cell: Pointer, lower: QuarticFace, shape: Pointer) -> tuple[QuarticFace, Lanes]:
-    upper = _quartic_face_below(cell + PLANE)
-    bounded, suspect = bounded_quartic(lower, upper)
-    _store_shape(shape, bounded)
-    return upper, any_lane(suspect)
+def _quartic_face_below(cell: Pointer, estimates: tuple[Lanes, Lanes]) -> QuarticFace:
+    return quartic_face(_step(cell, 0), *estimates)
+
+
+@formula
+def _fit_quartic(cell: Pointer, lower: QuarticFace, estimates: tuple[Lanes, Lanes], shape: Pointer) -> QuarticFace:
+    upper = _quartic_face_below(cell + PLANE, estimates)
+    _store_shape(shape, bounded_quartic(lower, upper))
+    return upper
+
+
+@formula
+def _is_suspect(shape: Pointer) -> Lanes:
+    return any_lane(may_dip(load_shape(shape)))
 
 
 @formula
@@ -78,7 +90,11 @@ def _mend_quartic(cell: Pointer, shape: Pointer) -> None:
 
 @routine
 def reconstruct(cells: Pointer, rows: int, scheme: int, shapes: Pointer, suspects: Pointer) -> None:
-    """Fill shapes[row]. PQM lists the rows that need its inflexion test, where a branch would be mispredicted."""
+    """Fill shapes[row].
+
+    PQM's arithmetic is one long chain, which the processor overlaps best in pieces: the estimates run a row ahead, and
+    the rows that need the inflexion test are listed in a pass of their own, where a branch would be mispredicted.
+    """
     if scheme == PLM:
         for row in range(rows):
             keep_rolled()
@@ -88,10 +104,15 @@ def reconstruct(cells: Pointer, rows: int, scheme: int, shapes: Pointer, suspect
         for row in range(rows):
             parabolic = _fit_parabola(cells + PLANE * row, parabolic, shapes + SHAPE * row)
     else:
-        quartic, count = _quartic_face_below(cells), 0
+        quartic, estimates = _quartic_face_below(cells, _estimates_below(cells)), _estimates_below(cells + PLANE)
         for row in range(rows):
-            quartic, suspect = _fit_quartic(cells + PLANE * row, quartic, shapes + SHAPE * row)
+            keep_rolled()
+            quartic = _fit_quartic(cells + PLANE * row, quartic, estimates, shapes + SHAPE * row)
+            estimates = _estimates_below(cells + PLANE * (row + 2))
+        count = 0
+        for row in range(rows):
+            keep_rolled()
             suspects[count] = row
-            count += suspect
+            count += _is_suspect(shapes + SHAPE * row)
         for index in range(count):
             _mend_quartic(cells + PLANE * suspects[index], shapes + SHAPE * suspects[index])

@@ -167,7 +167,7 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
     apart, as far as a stencil reaches, so they are taken one by one and the zeros between them cost nothing.
     """
     longest = min(sweep.length, built.block_count)
-    column = float32s(own(team, COLUMN, BLOCK_BYTES * (longest + 2))) + BLOCK
+    column = float32s(own(team, COLUMN, BLOCK_BYTES * (longest + 3))) + BLOCK
     shapes, suspects = float32s(own(team, SHAPES, 16 * SHAPE * longest)), int32s(own(team, SUSPECTS, 16 * longest))
     gathered = float32s(own(team, TARGET_ROWS, BLOCK_BYTES * (sweep.length + 1)))
     clear_block(column + -BLOCK)
