@@ -10,8 +10,8 @@ from vlasiator_py.backends.cpu.column_extents import Map, column_extents, is_usa
 from vlasiator_py.backends.cpu.fill_probe import Blocks, bounding_box, fill_probe, locate_blocks
 from vlasiator_py.backends.cpu.flatten_probe import flatten_probe
 from vlasiator_py.backends.cpu.lanes import BLOCK
-from vlasiator_py.backends.cpu.machine import float32s, float64s, int32s
-from vlasiator_py.backends.cpu.remap_columns import Remap, remap_columns
+from vlasiator_py.backends.cpu.machine import address_of, float32s, float64s, int32s
+from vlasiator_py.backends.cpu.remap_columns import Remap, find_fresh_slots, remap_columns
 from vlasiator_py.backends.cpu.scan_probe import Starts, scan_probe
 from vlasiator_py.backends.cpu.team import (
     COLUMNS,
@@ -30,22 +30,21 @@ from vlasiator_py.backends.cpu.team import (
     next_task,
     share,
 )
-from vlasiator_py.backends.cpu.tracing import Pointer, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, kernel, pointers, routine
 
 
 class Acceleration(NamedTuple):
     """The arguments and the results of `Backend.accelerate`."""
 
-    offsets: Pointer
-    rows: Pointer
+    offsets: Memory
+    rows: Memory
     order: tuple[int, int, int]
     scheme: int
     wall_margin: int
     floor: float
-    dropped: Pointer
-    wall: Pointer
-    wall_axis: Pointer
+    dropped: Memory
+    wall: Memory
+    wall_axis: Memory
 
 
 @routine
@@ -72,23 +71,29 @@ def _find_columns(team: Team, blocks: Blocks, axis: int) -> ColumnSets:
 
 
 @routine
-def _sweep(team: Team, job: Acceleration, index: int, blocks: Blocks, sweep: Map, side: int, floor: float) -> Blocks:
-    """Remap the blocks of cell `index` into the scratch of this side, and add to the cell's losses."""
+def _new_blocks(team: Team, old: Blocks, slots: int) -> Blocks:
+    """Blocks in the scratch that `old` does not use, with room for the next sweeps to stay there."""
+    side, room = int(address_of(old.places) == team.common_scratch[PLACES]), 7 * slots // 4
+    places, values = common(team, PLACES + side, 12 * room), common(team, VALUES + side, BLOCK_BYTES * room)
+    return Blocks(slots, int32s(places), float32s(values), room)
+
+
+@routine
+def _sweep(team: Team, job: Acceleration, index: int, blocks: Blocks, sweep: Map, floor: float) -> Blocks:
+    """Remap the blocks of cell `index`, and add to its losses. In place they take half as much of the cache."""
     built = _find_columns(team, blocks, sweep.axis)
-    targets = int32s(common(team, TARGETS, 12 * built.set_count + 4))
-    offsets = targets + 2 * built.set_count
-    if (
-        column_extents(team, built, sweep, job.wall_margin, targets, offsets)
-        and not 0 <= job.wall_axis[index] < sweep.axis
-    ):
+    targets = int32s(common(team, TARGETS, 16 * built.set_count + 8))
+    offsets, fresh = targets + 2 * built.set_count, targets + (3 * built.set_count + 1)
+    at_wall = column_extents(team, built, sweep, job.wall_margin, targets, offsets)
+    if at_wall and not 0 <= job.wall_axis[index] < sweep.axis:
         job.wall_axis[index] = sweep.axis
-    slots = offsets[built.set_count]
-    places, values = common(team, PLACES + side, 12 * slots), common(team, VALUES + side, BLOCK_BYTES * slots)
-    result = Blocks(slots, int32s(places), float32s(values))
+    slots = find_fresh_slots(team, built, offsets, blocks.slots, fresh)
+    in_place, result = slots <= blocks.room, Blocks(slots, blocks.places, blocks.values, blocks.room)
+    if not in_place:
+        fresh, result = offsets, _new_blocks(team, blocks, offsets[built.set_count])
     losses = float64s(common(team, SET_LOSSES, 16 * built.set_count))
-    remap_columns(
-        team, built, sweep, Remap(blocks.values, sweep.axis, job.scheme, floor, targets, offsets, result, losses)
-    )
+    remap = Remap(blocks.values, sweep.axis, job.scheme, floor, targets, offsets, in_place, fresh, result, losses)
+    remap_columns(team, built, sweep, remap)
     if team.member == 0:
         dropped = wall = 0.0
         for number in range(built.set_count):
@@ -133,7 +138,7 @@ def accelerate(shift: Shift, pool: Pool, needed: Pointer, job: Acceleration) -> 
             if not usable:
                 break
             floor = job.floor if number % 3 == 2 else 0.0
-            blocks = _sweep(team, job, index, blocks, sweep_map(row, axis, pool.mesh[axis]), number % 2, floor)
+            blocks = _sweep(team, job, index, blocks, sweep_map(row, axis, pool.mesh[axis]), floor)
         meet(team)
         # A broken map, or a value that is not finite and has left the mesh, must still show in the density.
         if usable and math.isfinite(job.wall[index]):

@@ -21,19 +21,18 @@ from vlasiator_py.backends.cpu.team import (
     own,
     share,
 )
-from vlasiator_py.backends.cpu.tracing import Pointer, inline, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, inline, kernel, pointers, routine
 
 
 class Adjustment(NamedTuple):
     """The arguments and the results of `Backend.adjust`."""
 
     content: Bitmaps  # of the cells of f, then of the remote ones
-    neighbours: Pointer
+    neighbours: Memory
     neighbours_per_cell: int
     halo: int
     whole_mesh: bool
-    dropped: Pointer
+    dropped: Memory
     moments: MomentArrays
 
 

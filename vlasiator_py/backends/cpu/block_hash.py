@@ -3,8 +3,7 @@
 from vlasiator_py.backends.cpu.blocks import Cell, Pool, cell_of
 from vlasiator_py.backends.cpu.machine import fill_bytes
 from vlasiator_py.backends.cpu.team import Shift, next_task
-from vlasiator_py.backends.cpu.tracing import Pointer, inline, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Pointer, inline, kernel, pointers, routine
 
 
 @inline

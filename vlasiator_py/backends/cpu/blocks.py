@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.lanes import BLOCK, LANES, PLANE, any_lane, load, maximum, spread, store, sum_with, total
 from vlasiator_py.backends.cpu.machine import prefetch
-from vlasiator_py.backends.cpu.tracing import FLOAT64, INT32, Lanes, Pointer, formula, inline, routine
+from vlasiator_py.backends.cpu.tracing import FLOAT64, INT32, Lanes, Memory, Pointer, formula, inline, routine
 
 BLOCK_BYTES = 4 * BLOCK
 
@@ -12,12 +12,12 @@ BLOCK_BYTES = 4 * BLOCK
 class Pool(NamedTuple):
     """A Distribution, with its mesh's size in blocks. The ids are read as int32, which they fit."""
 
-    values: Pointer
-    ids: Pointer
-    table: Pointer
-    start: Pointer
-    counts: Pointer
-    room: Pointer
+    values: Memory
+    ids: Memory
+    table: Memory
+    start: Memory
+    counts: Memory
+    room: Memory
     mesh: tuple[int, int, int]
 
 

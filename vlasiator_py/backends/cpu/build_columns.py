@@ -5,7 +5,7 @@ from typing import NamedTuple
 from vlasiator_py.backends.cpu.fill_probe import Box
 from vlasiator_py.backends.cpu.scan_probe import Starts
 from vlasiator_py.backends.cpu.team import Team, meet, share
-from vlasiator_py.backends.cpu.tracing import Pointer, routine
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, inline, routine
 
 
 class ColumnSets(NamedTuple):
@@ -13,9 +13,17 @@ class ColumnSets(NamedTuple):
 
     block_count: int
     set_count: int
-    slots: Pointer  # int32 [block]: the slots in column order
-    columns: Pointer  # int32 [column, 3]: its offset in `slots`, its length, and its first k
-    sets: Pointer  # int32 [set, 4]: its first column, its number of columns, p and q
+    slots: Memory  # int32 [block]: the slots in column order
+    columns: Memory  # int32 [column, 3]: its offset in `slots`, its length, and its first k
+    sets: Memory  # int32 [set, 4]: its first column, its number of columns, p and q
+
+
+@inline
+def slots_of_set(built: ColumnSets, index: int) -> tuple[Pointer, int]:
+    """The slots of a set's blocks, and their number."""
+    column_set = built.sets + 4 * index
+    lowest, highest = built.columns + 3 * column_set[0], built.columns + 3 * (column_set[0] + column_set[1] - 1)
+    return built.slots + lowest[0], highest[0] + highest[1] - lowest[0]
 
 
 @routine

@@ -6,16 +6,15 @@ from vlasiator_py.backends.cpu.blocks import Pool, cell_of
 from vlasiator_py.backends.cpu.lanes import BLOCK, load, store
 from vlasiator_py.backends.cpu.machine import move
 from vlasiator_py.backends.cpu.team import Shift, next_task, share
-from vlasiator_py.backends.cpu.tracing import FLOAT32, FLOAT64, Lanes, Pointer, formula, pointers
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import FLOAT32, FLOAT64, Lanes, Memory, Pointer, formula, kernel, pointers
 
 
 class Ranges(NamedTuple):
     """Runs of blocks in a pool or a packed buffer."""
 
-    values: Pointer
-    ids: Pointer
-    start: Pointer
+    values: Memory
+    ids: Memory
+    start: Memory
 
 
 @kernel

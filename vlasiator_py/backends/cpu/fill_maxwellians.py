@@ -8,8 +8,18 @@ from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Pool, cell_of, copy_bl
 from vlasiator_py.backends.cpu.lanes import BLOCK, load, shuffle, spread, store
 from vlasiator_py.backends.cpu.machine import float32s, float64s
 from vlasiator_py.backends.cpu.team import COLUMN, FACTORS, Shift, next_task, own
-from vlasiator_py.backends.cpu.tracing import FLOAT32, FLOAT64, Lanes, Pointer, formula, inline, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import (
+    FLOAT32,
+    FLOAT64,
+    Lanes,
+    Memory,
+    Pointer,
+    formula,
+    inline,
+    kernel,
+    pointers,
+    routine,
+)
 
 _RECORD, _LARGEST = 5, 4
 """A block's record along an axis holds a peak's four factors, then the largest of them."""
@@ -20,9 +30,9 @@ _ANYWHERE = -1
 class Maxwellians(NamedTuple):
     """The arguments of `Backend.fill_maxwellians`."""
 
-    peaks: Pointer  # float64 [task, peak, 7]
+    peaks: Memory  # float64 [task, peak, 7]
     peaks_per_cell: int
-    peaks_of_cell: Pointer  # the task of each cell of f
+    peaks_of_cell: Memory  # the task of each cell of f
     lower: tuple[float, float, float]
     spacing: tuple[float, float, float]
     floor: float

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from vlasiator_py.backends.cpu.blocks import Cell, row_of
 from vlasiator_py.backends.cpu.machine import fill_bytes
 from vlasiator_py.backends.cpu.team import Team, meet, share
-from vlasiator_py.backends.cpu.tracing import Pointer, inline, routine
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, inline, routine
 
 VACANT = -1
 
@@ -14,8 +14,9 @@ class Blocks(NamedTuple):
     """A cell's blocks between sweeps, in any order. A slot whose places are VACANT holds none."""
 
     slots: int
-    places: Pointer  # int32 [slot, 3]: the block's x, y and z
-    values: Pointer
+    places: Memory  # int32 [slot, 3]: the block's x, y and z
+    values: Memory
+    room: int  # the slots that a sweep in place may use
 
 
 class Box(NamedTuple):
@@ -45,7 +46,7 @@ def locate_blocks(team: Team, cell: Cell, mesh: tuple[int, int, int], places: Po
             places[3 * slot], places[3 * slot + 1], places[3 * slot + 2] = cell.ids[slot] - origin, y, z
         first = end
     meet(team)
-    return Blocks(cell.size, places, cell.values)
+    return Blocks(cell.size, places, cell.values, 0)
 
 
 @routine

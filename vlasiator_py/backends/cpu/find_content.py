@@ -6,8 +6,7 @@ from vlasiator_py.backends.cpu.blocks import Pool, cell_of, has_content, row_of
 from vlasiator_py.backends.cpu.lanes import BLOCK
 from vlasiator_py.backends.cpu.machine import move
 from vlasiator_py.backends.cpu.team import Shift, meet, next_task, share
-from vlasiator_py.backends.cpu.tracing import Pointer, inline, pointers
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, inline, kernel, pointers
 
 WORD = 32
 """The blocks along x in one word of a bitmap."""
@@ -18,18 +17,18 @@ WORD_BITS = (1 << WORD) - 1
 class IdLists(NamedTuple):
     """Ascending block ids: list i has counts[i] of them, from ids[start[i]] on."""
 
-    start: Pointer
-    counts: Pointer
-    ids: Pointer
+    start: Memory
+    counts: Memory
+    ids: Memory
 
 
 class Bitmaps(NamedTuple):
     """The words that are not zero in the bitmap of each list."""
 
-    start: Pointer
-    counts: Pointer
-    words: Pointer  # int64: see `unpack_word`
-    boxes: Pointer  # int32 [list, 2, 3]: the lowest and the highest word along x, y and z
+    start: Memory
+    counts: Memory
+    words: Memory  # int64: see `unpack_word`
+    boxes: Memory  # int32 [list, 2, 3]: the lowest and the highest word along x, y and z
 
 
 @inline

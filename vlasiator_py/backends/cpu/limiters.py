@@ -100,8 +100,9 @@ def _inner_slopes(shape: Shape) -> tuple[Lanes, Lanes]:
 
 def bounded_quartic(lower: QuarticFace, upper: QuarticFace) -> Shape:
     """PQM before its inflexion test. An extremum is flat, and a face that clashes falls back on the superbee slope."""
-    small, large = minimum(abs(lower.step), abs(upper.step)), maximum(abs(lower.step), abs(upper.step))
-    sloping = (sign_clashes(lower.step, upper.step) >= 0) & (small > 0.0)
+    sizes = times_sign(lower.step, upper.step), abs(upper.step)
+    small, large = minimum(*sizes), maximum(*sizes)
+    sloping = small > 0.0
     slope = where(sloping, times_sign(minimum(small + small, large), upper.step), 0.0)
     half = slope * 0.5
     lower_holds, upper_holds = sloping & (lower.clashes >= 0), sloping & (upper.clashes >= 0)

@@ -17,9 +17,9 @@ from vlasiator_py.backends.cpu.tracing import (
     call,
     converted,
     formula,
+    kernel,
     llvm_type,
 )
-from vlasiator_py.core.jit import kernel
 
 _BYTES, _VOID = ir.IntType(8).as_pointer(), ir.VoidType()
 FLUSH_TO_ZERO = 0x8000

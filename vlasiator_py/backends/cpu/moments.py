@@ -7,8 +7,7 @@ from vlasiator_py.backends.cpu.blocks import Cell, Pool, cell_of, row_of
 from vlasiator_py.backends.cpu.lanes import BLOCK, LANES, PLANE, constant, load, spread, total
 from vlasiator_py.backends.cpu.machine import float64s, prefetch
 from vlasiator_py.backends.cpu.team import SUMS, Shift, Team, common, meet, next_task, share
-from vlasiator_py.backends.cpu.tracing import FLOAT64, Lanes, Pointer, formula, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import FLOAT64, Lanes, Memory, Pointer, formula, kernel, pointers, routine
 
 _PIECE = 2048
 """A cell is summed in pieces of this many blocks, which a team can share."""
@@ -25,9 +24,9 @@ class MomentArrays(NamedTuple):
     mass: float
     lower: tuple[float, float, float]
     spacing: tuple[float, float, float]
-    density: Pointer
-    velocity: Pointer
-    pressure: Pointer
+    density: Memory
+    velocity: Memory
+    pressure: Memory
 
 
 @formula

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, block_sum, clear_block, count_below, matters, prefetch_block
-from vlasiator_py.backends.cpu.build_columns import ColumnSets
+from vlasiator_py.backends.cpu.build_columns import ColumnSets, slots_of_set
 from vlasiator_py.backends.cpu.column_extents import FRACTION_BITS, ONE, Map, lane_range, set_origin
 from vlasiator_py.backends.cpu.fill_probe import VACANT, Blocks, transverse
 from vlasiator_py.backends.cpu.lanes import (
@@ -22,8 +22,8 @@ from vlasiator_py.backends.cpu.lanes import (
 from vlasiator_py.backends.cpu.machine import float32s, int32s, keep_rolled
 from vlasiator_py.backends.cpu.reconstruct import SHAPE, load_shape, reconstruct
 from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks, turn_block
-from vlasiator_py.backends.cpu.team import COLUMN, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
-from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, inline, routine
+from vlasiator_py.backends.cpu.team import COLUMN, HOMES, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
+from vlasiator_py.backends.cpu.tracing import Lanes, Memory, Pointer, formula, inline, routine
 
 _AHEAD = 12
 """This many of the next columns' blocks are on their way to the cache while a column is remapped."""
@@ -32,14 +32,16 @@ _AHEAD = 12
 class Remap(NamedTuple):
     """The inputs and the outputs of one cell's remap."""
 
-    values: Pointer
+    values: Memory
     values_axis: int  # the axis of `values` that the sweep runs along: z if they are reordered already
     scheme: int
     floor: float  # target blocks wholly below this are dropped
-    targets: Pointer  # from column_extents
-    offsets: Pointer
+    targets: Memory  # from column_extents
+    offsets: Memory
+    in_place: bool  # whether a set's targets go first to the slots of its sources
+    fresh: Memory  # int32 [set]: the first of the slots that they go to after those
     result: Blocks
-    losses: Pointer  # float64 [set, 2]: dropped, and carried past the wall
+    losses: Memory  # float64 [set, 2]: dropped, and carried past the wall
 
 
 class _Rows(NamedTuple):
@@ -59,7 +61,7 @@ class _Edges(NamedTuple):
 
 
 class _Profile(NamedTuple):
-    """A source cell's integral from its lower face to x, as x (mean + (1 - x) cubic(x)): exact at both faces."""
+    """A source cell's integral from its lower face to x, as x (mean + (x - 1) cubic(x)): exact at both faces."""
 
     mean: Lanes
     cubic: tuple[Lanes, Lanes, Lanes, Lanes]
@@ -75,9 +77,9 @@ def _edges(width: Lanes, fast: Lanes, slow: Lanes, least: Lanes) -> _Edges:
 @formula
 def _profile(cell: Pointer, shape: Pointer) -> _Profile:
     below, above, lower_slope, upper_slope = load_shape(shape)
-    linear, change = lower_slope * 0.5 - below, below - above
-    third = linear + (above - upper_slope * 0.5) - change * 2.0
-    return _Profile(load(cell), (-below, linear, change - linear - third, third))
+    linear, change = below - lower_slope * 0.5, above - below
+    third = linear + (upper_slope * 0.5 - above) - change * 2.0
+    return _Profile(load(cell), (below, linear, change - linear - third, third))
 
 
 @formula
@@ -89,7 +91,7 @@ def _first_cut(edges: _Edges, distance: Lanes) -> tuple[Lanes, Lanes]:
 @formula
 def _give_share(target: Pointer, profile: _Profile, edges: _Edges, cut: Lanes, given: Lanes) -> tuple[Lanes, Lanes]:
     x, (a, b, c, d) = minimum(maximum(cut, 0.0), 1.0), profile.cubic
-    mass = x * (profile.mean + (1.0 - x) * (a + x * (b + x * (c + x * d))))
+    mass = x * (profile.mean + (x - 1.0) * (a + x * (b + x * (c + x * d))))
     # Rounding must not make a share negative.
     mass = minimum(maximum(mass, minimum(profile.mean, 0.0)), maximum(profile.mean, 0.0))
     store(target, load(target) + (mass - given))
@@ -129,30 +131,48 @@ def _deposit(cells: Pointer, count: int, shapes: Pointer, sweep: Map, position: 
         low += sweep.step
 
 
+@routine
+def find_fresh_slots(team: Team, built: ColumnSets, offsets: Pointer, used: int, fresh: Pointer) -> int:
+    """Fill `Remap.fresh` for a sweep in place on `used` slots, and return how many there will then be."""
+    if team.member == 0:
+        fresh[0] = used
+        for index in range(built.set_count):
+            used += max(offsets[index + 1] - offsets[index] - slots_of_set(built, index)[1], 0)
+            fresh[index + 1] = used
+    meet(team)
+    return fresh[built.set_count]
+
+
 @inline
-def _clear_targets(remap: Remap, index: int, gathered: Pointer) -> None:
-    """Zero a set's target rows and the two beyond them, and ask for the memory that they will go to."""
-    for slot in range(remap.offsets[index], remap.offsets[index + 1] + 1):
+def _prepare_targets(remap: Remap, built: ColumnSets, index: int, gathered: Pointer, homes: Pointer) -> None:
+    """Zero a set's target rows and the two beyond them. List in `homes` the slots that they may go to, as vacant."""
+    sources, count = slots_of_set(built, index)
+    reused, fresh = count if remap.in_place else 0, remap.fresh[index]
+    clear_block(gathered)
+    for number in range(max(reused, remap.offsets[index + 1] - remap.offsets[index])):
         keep_rolled()
-        clear_block(gathered + BLOCK * (slot - remap.offsets[index]))
+        source = sources[min(number, count - 1)]
+        slot = homes[number] = source if number < reused else fresh + number - reused
+        place = remap.result.places + 3 * slot
+        place[0] = place[1] = place[2] = VACANT
+        clear_block(gathered + BLOCK * (number + 1))
         prefetch_block(remap.result.values + BLOCK * slot)
 
 
 @routine
-def _store_targets(remap: Remap, index: int, column_set: Pointer, axis: int, rows: _Rows) -> None:
+def _store_targets(remap: Remap, index: int, column_set: Pointer, axis: int, rows: _Rows, homes: Pointer) -> None:
     """Turn a set's target rows back into blocks, and count what is lost."""
     p, q = transverse(axis)
-    slot, dropped = remap.offsets[index], 0.0
+    dropped = 0.0
     for k in range(remap.targets[2 * index], remap.targets[2 * index + 1]):
-        block, place = rows.values + BLOCK * k, remap.result.places + 3 * slot
+        block = rows.values + BLOCK * k
         if matters(block, remap.floor):
-            turn_block(remap.result.values + BLOCK * slot, block, axis)
+            place = remap.result.places + 3 * homes[0]
+            turn_block(remap.result.values + BLOCK * homes[0], block, axis)
             place[p], place[q], place[axis] = column_set[2], column_set[3], k
-        else:
-            place[0] = place[1] = place[2] = VACANT
-            if remap.floor > 0:
-                dropped += block_sum(block)
-        slot += 1
+            homes = homes + 1
+        elif remap.floor > 0:
+            dropped += block_sum(block)
     remap.losses[2 * index] = dropped
     remap.losses[2 * index + 1] = _plane_sum(rows.values + PLANE * rows.first) + _plane_sum(
         rows.values + PLANE * rows.last
@@ -161,7 +181,7 @@ def _store_targets(remap: Remap, index: int, column_set: Pointer, axis: int, row
 
 @routine
 def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> None:
-    """Fill the result's slots, which are in order of set and k.
+    """Fill the result's slots. Unless the sweep is in place, they are in order of set and k.
 
     A column is reordered into scratch that stays in the first-level cache. The columns of a set are at least a block
     apart, as far as a stencil reaches, so they are taken one by one and the zeros between them cost nothing.
@@ -170,15 +190,16 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
     column = float32s(own(team, COLUMN, BLOCK_BYTES * (longest + 3))) + BLOCK
     shapes, suspects = float32s(own(team, SHAPES, 16 * SHAPE * longest)), int32s(own(team, SUSPECTS, 16 * longest))
     gathered = float32s(own(team, TARGET_ROWS, BLOCK_BYTES * (sweep.length + 1)))
+    homes = int32s(own(team, HOMES, 4 * sweep.length))
     clear_block(column + -BLOCK)
-    first_slot, end_slot = share(team, remap.result.slots + 1)
+    first_slot, end_slot = share(team, remap.offsets[built.set_count] + 1)
     first_set = count_below(remap.offsets, built.set_count, first_slot)
     fetched = built.block_count
     for index in range(first_set, count_below(remap.offsets, built.set_count, end_slot)):
         column_set = built.sets + 4 * index
         first_row, last_row = 4 * remap.targets[2 * index] - 1, 4 * remap.targets[2 * index + 1]
         rows = _Rows(gathered + -PLANE * first_row, first_row, last_row)
-        _clear_targets(remap, index, gathered)
+        _prepare_targets(remap, built, index, gathered, homes)
         origin = set_origin(sweep, column_set)
         for number in range(column_set[0], column_set[0] + column_set[1]):
             record = built.columns + 3 * number
@@ -198,5 +219,5 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
                 reconstruct(cells, end - first, remap.scheme, shapes, suspects)
                 position = origin + (4 * record[2] + first) * sweep.step + lane // 4 * sweep.slow_step
                 _deposit(cells, end - first, shapes, sweep, position, _Rows(rows.values + lane, first_row, last_row))
-        _store_targets(remap, index, column_set, sweep.axis, rows)
+        _store_targets(remap, index, column_set, sweep.axis, rows, homes)
     meet(team)

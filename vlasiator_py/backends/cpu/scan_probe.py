@@ -3,15 +3,15 @@
 from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.team import Team, meet
-from vlasiator_py.backends.cpu.tracing import Pointer, routine
+from vlasiator_py.backends.cpu.tracing import Memory, Pointer, routine
 
 
 class Starts(NamedTuple):
     """Exclusive prefix sums over the lines, each with its total at the end."""
 
-    columns: Pointer
-    sets: Pointer
-    blocks: Pointer
+    columns: Memory
+    sets: Memory
+    blocks: Memory
 
 
 @routine

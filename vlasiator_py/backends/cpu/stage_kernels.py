@@ -9,8 +9,7 @@ from vlasiator_py.backends.cpu.remap_columns import Remap, remap_columns
 from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks
 from vlasiator_py.backends.cpu.scan_probe import Starts, scan_probe
 from vlasiator_py.backends.cpu.team import Shift, next_task
-from vlasiator_py.backends.cpu.tracing import Pointer, pointers
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Pointer, kernel, pointers
 
 
 @kernel

@@ -52,7 +52,7 @@ class CpuStages:
             places = np.empty(3 * count, np.int32)
             self._run(stage_kernels.run_bounding_box, cell, pool_of(f), axis, places, boxes[cell])
             cubes.append(np.empty(boxes[cell, 3:].prod(), np.int32))
-            blocks = Blocks(count, places, f.values[f.start[cell] :])
+            blocks = Blocks(count, places, f.values[f.start[cell] :], 0)
             self._run(stage_kernels.run_fill_probe, cell, blocks, axis, Box(*boxes[cell].tolist()), cubes[-1])
         return Probe(boxes[:, :3].copy(), boxes[:, 3:].copy(), offsets_of(boxes[:, 3:].prod(axis=1)), _joined(cubes))
 
@@ -122,7 +122,9 @@ class CpuStages:
             slots, losses = int(offsets[-1]), np.zeros((built.set_count, 2))
             places, blocks = np.full((slots, 3), VACANT, np.int32), np.empty((slots, *BLOCK_SHAPE), np.float32)
             source, scheme = _part(reordered, columns.slots_start, cell, np.float32), SCHEMES.index(reconstruction)
-            remap = Remap(source, 2, scheme, 0.0, targets, offsets, Blocks(slots, places, blocks), losses)
+            remap = Remap(
+                source, 2, scheme, 0.0, targets, offsets, False, offsets, Blocks(slots, places, blocks, 0), losses
+            )
             in_order = built._replace(slots=np.arange(built.block_count, dtype=np.int32))
             sweep = typed(rows[cell], np.float64), axis, mesh.blocks[axis]
             self._run(stage_kernels.run_remap_columns, cell, in_order, *sweep, remap)

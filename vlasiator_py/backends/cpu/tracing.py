@@ -9,7 +9,7 @@ import functools
 import operator
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -122,6 +122,10 @@ class Pointer:
 
     def __setitem__(self, index: Any, value: Any) -> None:
         builder.get().store(converted(value, llvm_type(self.dtype)), (self + index).value)
+
+
+Memory: TypeAlias = Any
+"""A field of a kernel's argument: an array on the host, which `pointers` turns into a Pointer."""
 
 
 def llvm_type(kind: Any) -> Any:
@@ -257,6 +261,13 @@ def _with_one_integer_type(dispatcher: Any) -> Callable[..., Any]:
     dispatcher.get_call_template = lambda kinds, keywords: resolve(
         [types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind) for kind in kinds], keywords
     )
+    return dispatcher
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An entry point that allocates no array, and so need not count references to its arguments."""
+    dispatcher: Any = jit.kernel(function)
+    dispatcher.targetoptions["_nrt"] = False
     return dispatcher
 
 

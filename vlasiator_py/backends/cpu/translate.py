@@ -20,8 +20,18 @@ from vlasiator_py.backends.cpu.machine import (
     prefetch,
 )
 from vlasiator_py.backends.cpu.team import ENTRIES, HEADS, LOG, SENT, Shift, Team, meet, next_task, own
-from vlasiator_py.backends.cpu.tracing import INT32, INT64, Lanes, Pointer, formula, inline, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import (
+    INT32,
+    INT64,
+    Lanes,
+    Memory,
+    Pointer,
+    formula,
+    inline,
+    kernel,
+    pointers,
+    routine,
+)
 
 SOURCE, TARGET, BOUNDARY = range(3)
 LOST, INFLOW, OUTFLOW = range(3)
@@ -36,13 +46,13 @@ class Translation(NamedTuple):
 
     ghosts: Pool
     own_cells: int
-    offsets: Pointer
-    cells: Pointer
-    roles: Pointer
-    courant: Pointer  # float32 [block along the axis, 64]
+    offsets: Memory
+    cells: Memory
+    roles: Memory
+    courant: Memory  # float32 [block along the axis, 64]
     id_stride: int  # between blocks along the axis
     length: int  # of the mesh along the axis, in blocks
-    ledger: Pointer  # float64 [LOST, INFLOW or OUTFLOW; cell]
+    ledger: Memory  # float64 [LOST, INFLOW or OUTFLOW; cell]
 
 
 class _Merge(NamedTuple):

@@ -3,8 +3,7 @@
 from vlasiator_py.backends.cpu.blocks import Cell, Pool, cell_of, parts, row_of
 from vlasiator_py.backends.cpu.lanes import BLOCK, across, as_bits, load, maximum, spread, sum_with
 from vlasiator_py.backends.cpu.team import Shift, next_task
-from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, inline, pointers, routine
-from vlasiator_py.core.jit import kernel
+from vlasiator_py.backends.cpu.tracing import Lanes, Pointer, formula, inline, kernel, pointers, routine
 
 _FIRST_LAYER = (0x1111111111111111, 0x000F000F000F000F, 0x000000000000FFFF)
 """The bits of a block's values that have index 0 along x, y and z."""
