@@ -2,7 +2,7 @@
 
     python runs/benchmark_targets.py --vlasiator PATH --vlasiator-avx2 PATH [MEASURE]...
 
-Run it on an idle machine with two cores or more, without mpirun. It takes about twelve minutes, half of them
+Run it on an idle machine with two cores or more, without mpirun. It takes about 13 minutes, half of them
 Vlasiator's. A figure is the median over the repeats, with its range; the two runs behind a ratio alternate. Rows
 that need a binary that was not given are left out. The exit status is 1 if a target is missed.
 """
@@ -55,11 +55,6 @@ class Bench(NamedTuple):
     @property
     def whole_step(self) -> Workload:
         return WHOLE_STEP.scaled(self.scale).with_steps(self.steps)
-
-    @property
-    def once(self) -> "Bench":
-        """For the slowest measures."""
-        return self._replace(repeats=1)
 
     def alternate(self, *runs: Callable[[], Measurement]) -> list[list[Measurement]]:
         """The repeats of each of `runs`, taken in turn."""
@@ -157,12 +152,14 @@ def fields(bench: Bench) -> Iterator[Row]:
     """The acceleration stays on: without it we would not compute its force, which Vlasiator's timer includes."""
     tiny = ["propagate_vlasov_translation=0", *velocity_mesh(1, 2e5), "bailout.velocity_space_wall_block_margin=0"]
     workload = bench.whole_step.scaled(64).with_keys(*tiny)
-    yield from speeds("Field solver with the Hall term, 32³ cells", FIELDS, *bench.once.versus(workload), 2)
+    yield from speeds(
+        "Field solver with the Hall term, 32³ cells", FIELDS, *bench._replace(repeats=1).versus(workload), 2
+    )
 
 
 def tenfold(bench: Bench) -> Iterator[Row]:
     workload = bench.whole_step
-    small, large = bench.once.alternate(ours(workload), ours(workload.scaled(10)))
+    small, large = bench.alternate(ours(workload), ours(workload.scaled(10)))
     yield Row("Time a cell, ten times the cells over `bench_step`", ratios(STEP, small, large), "×", ("≤", 1.2))
     for runs in (large, [ours(workload.scaled(10), ranks=2)()]):
         share = runs[0].f_bytes / runs[0].ranks / MB
