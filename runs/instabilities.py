@@ -1,6 +1,7 @@
 """The growth of the firehose, ion-cyclotron and right-hand beam instabilities, along B.
 
-Run it with `python instabilities.py`, or under mpirun.
+Each mesh has four cells a thermal speed. With two, the gyration heats the ions across B enough to move the rates by up
+to 10%. Run it with `python instabilities.py`, or under mpirun.
 """
 
 import math
@@ -8,10 +9,10 @@ import math
 from parallel_wave import Peak, Wave
 from validation import Report
 
-FIREHOSE = Wave(0.3735, [Peak(temperature=2, anisotropy=0.25)], 96, 2, duration=20, settled=8, amplitude=1e-4)
-ANISOTROPY = Wave(0.5, [Peak(temperature=0.5, anisotropy=3)], 64, 2, duration=25, settled=10, amplitude=1e-4)
+FIREHOSE = Wave(0.3735, [Peak(temperature=2, anisotropy=0.25)], 48, 4, duration=20, settled=8, amplitude=1e-4)
+ANISOTROPY = Wave(0.5, [Peak(temperature=0.5, anisotropy=3)], 48, 4, duration=25, settled=10, amplitude=1e-4)
 CORE_AND_BEAM = [Peak(temperature=0.1), Peak(density=0.01, temperature=0.1, drift=5)]
-BEAM = Wave(-2 * math.pi / 33, CORE_AND_BEAM, 64, 2, duration=60, settled=25, amplitude=2e-5)
+BEAM = Wave(-2 * math.pi / 33, CORE_AND_BEAM, 32, 4, duration=60, settled=25, amplitude=2e-5)
 RATES = {"Firehose": (FIREHOSE, 0.1889), "Anisotropy 3": (ANISOTROPY, 0.1532), "Beam": (BEAM, 0.0921)}
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def measure(cells: int = 64, courant: float = 0.9, amplitude: float = 1e-4, dura
     )
     simulation, phase = vp.Simulation(case, quiet=True), np.exp(-1j * WAVENUMBER * grid.centres(0))
     times, signal = record(simulation, lambda: 2 * np.mean(phase * simulation["proton/vg_rho"][:, 0, 0]) / DENSITY, 400)
-    return fit_mode(simulation, times / TIME_UNIT, signal, settled=5)
+    return fit_mode(simulation, times / TIME_UNIT, signal, settled=5, terms=2)
 
 
 if __name__ == "__main__":
@@ -51,18 +51,18 @@ if __name__ == "__main__":
     report.compare("ion-acoustic frequency, 64 cells", mode.frequency.real, FREQUENCY, 0.02)
     report.compare("ion-acoustic rate, 64 cells", mode.frequency.imag, RATE, 0.05)
     mode.draw(report.axes[0], RATE, "Ion-acoustic wave, 64 cells", ("k v_th t", "|δn| / n"))
-    studies = {
-        "Courant number": {0.9: mode} | {courant: measure(courant=courant) for courant in (0.45, 0.225)},
-        "amplitude": {1e-4: mode} | {amplitude: measure(amplitude=amplitude) for amplitude in (1e-5, 1e-3, 3e-3, 1e-2)},
-    }
-    for (name, modes), axes in zip(studies.items(), report.axes[1:], strict=True):
-        values = sorted(modes)
-        rates = [modes[value].frequency.imag for value in values]
-        for value, rate in zip(values, rates, strict=True):
-            report.compare(f"ion-acoustic rate, {name} {value:g}", rate, RATE, None if name == "amplitude" else 0.05)
-        axes.semilogx(values, rates, "o-")
-        axes.axhline(RATE, color="black", linestyle="--")
-        axes.set(title=f"Damping rate against {name}", xlabel=name, ylabel="γ / (k v_th)", ylim=(1.5 * RATE, 0))
-        axes.set_xticks(values, [f"{value:g}" for value in values])
-        axes.minorticks_off()
+
+    by_courant = {0.9: mode} | {courant: measure(courant=courant) for courant in (0.45, 0.225)}
+    for courant, found in by_courant.items():
+        report.compare(f"ion-acoustic rate, Courant number {courant}", found.frequency.imag, RATE, 0.05)
+    report.axes[1].plot([*by_courant], [found.frequency.imag for found in by_courant.values()], "o-")
+    report.axes[1].axhline(RATE, color="black", linestyle="--")
+    report.axes[1].set(title="Against dt", xlabel="Courant number", ylabel="γ / (k v_th)", ylim=(-0.065, -0.05))
+
+    for amplitude in (1e-5, 1e-3, 3e-3, 1e-2):
+        found, limit = measure(amplitude=amplitude), 0.05 if amplitude <= 1e-3 else None
+        report.compare(f"ion-acoustic rate, amplitude {amplitude}", found.frequency.imag, RATE, limit)
+        report.axes[2].plot(found.times, np.abs(found.signal) / amplitude, label=f"δn / n = {amplitude}")
+    report.axes[2].set(title="Against amplitude", xlabel="k v_th t", ylabel="|δn| / its first value")
+    report.axes[2].legend()
     report.finish()

@@ -1,4 +1,4 @@
-"""A whistler along B at β = 0.1 and k di = 1. Theory leaves it undamped, so all damping is the field solver's.
+"""A whistler along B at β = 0.1 and k di = 1. Theory leaves it undamped, so all damping is numerical.
 
 Run it with `python whistler.py`, or under mpirun.
 """
@@ -10,7 +10,7 @@ from parallel_wave import Peak, Wave
 from validation import Report
 
 FREQUENCY = 1.6234
-WHISTLER = Wave(wavenumber=1, peaks=[Peak()], cells=128, resolution=2, duration=8, guess=-FREQUENCY)
+WHISTLER = Wave(wavenumber=1, peaks=[Peak()], cells=128, resolution=4, duration=8, guess=-FREQUENCY)
 
 if __name__ == "__main__":
     mode = WHISTLER.measure()
@@ -23,12 +23,13 @@ if __name__ == "__main__":
     report.axes[0].set(title="Whistler, 128 cells", xlabel="Ωi t", ylabel="δBy / its first value")
 
     for subcycles in (1, 10, 50):
-        mode = replace(WHISTLER, cells=48, duration=4, max_subcycles=subcycles).measure()
+        mode = replace(WHISTLER, cells=48, resolution=2, duration=4, max_subcycles=subcycles).measure()
         label = f"48 cells, subcycles {mode.simulation.totals()['field_subcycles']:.0f}"
         report.compare(f"whistler frequency, {label}", -mode.frequency.real, FREQUENCY, 0.02)
         report.require(f"whistler damping, {label}: {-mode.frequency.imag:.4f}, not negative", mode.frequency.imag <= 0)
         report.axes[1].plot(mode.times, np.abs(mode.signal) / WHISTLER.amplitude, label=label)
     report.axes[1].set(title="Numerical damping", xlabel="Ωi t", ylabel="|δB| / its first value")
-    for axes in report.axes:
-        axes.legend(loc="lower left")
+    report.axes[0].set_ylim(-1.1, 1.5)
+    report.axes[0].legend(loc="upper center", ncols=2)
+    report.axes[1].legend(loc="upper right")
     report.finish()

@@ -112,18 +112,18 @@ def test_a_steady_inflow_keeps_the_plasma_and_its_block_count():
     assert np.abs(run["fg_b"] - field).max() < 2e-3 * FIELD
 
 
-def test_the_energy_that_the_field_loses_goes_to_the_ions():
+def test_the_output_shows_the_energy_that_the_field_loses_going_to_the_ions(tmp_path):
     grid = vp.SpatialGrid((48, 1, 1), 0, 48 * INERTIAL_LENGTH)
 
     def ripple(x, y, z):
         return 0, 0.3 * FIELD * np.sin(2 * np.pi * x / grid.upper[0]), 0
 
-    run = after(0, grid, [ions()], vp.HybridFields(background=(FIELD, 0, 0), perturbation=ripple))
+    fields = vp.HybridFields(background=(FIELD, 0, 0), perturbation=ripple, max_subcycles=50)
+    case = vp.Case(grid, [ions()], fields, end_time=12 / GYROFREQUENCY)
+    vp.Simulation(case, backend="cpu", threads=1, quiet=True).run(tmp_path / "out.zarr")
+    stored = vp.open(tmp_path / "out.zarr")
     names = ("energy_magnetic", "proton/energy_kinetic", "proton/energy_thermal")
-    first = np.array([run.totals()[name] for name in names])
-    while run.time * GYROFREQUENCY < 12:
-        run.advance(5)
-    magnetic, kinetic, thermal = [run.totals()[name] for name in names] - first
+    magnetic, kinetic, thermal = (float(stored[-1][name] - stored[0][name]) for name in names)
     wave_energy = (0.3 * FIELD) ** 2 / (4 * vp.MU_0) * grid.size * grid.cell_volume
     assert magnetic < -0.9 * wave_energy
     assert kinetic + thermal == pytest.approx(-magnetic, rel=0.07)

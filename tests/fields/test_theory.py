@@ -35,5 +35,5 @@ def test_the_ion_acoustic_wave_has_its_frequency_and_damping(script):
 
 
 def test_an_anisotropy_of_three_has_its_growth_rate(script):
-    mode = replace(script("instabilities").ANISOTROPY, cells=24).measure()
+    mode = replace(script("instabilities").ANISOTROPY, cells=36, resolution=3, duration=20, settled=8).measure()
     assert mode.frequency.imag == pytest.approx(0.1532, rel=0.05)
