@@ -111,7 +111,7 @@ def _force(state: State, plasma: Plasma, time: float) -> Force | None:
 def _accelerate(state: State, force: Force | None, moments: Callable[[Ions], Moments], dt: float) -> None:
     """`moments` gives those of f as it stands. Blocks are adjusted even with no force: translation creates none."""
     settings, wall_axes = state.case.acceleration, {}
-    if force and state.by_charge and len(state.ions) > 1:
+    if force and force.bulk_velocity is not None and state.by_charge and len(state.ions) > 1:
         parts = [(ions.f.species, moments(ions)) for ions in state.ions]
         force = force._replace(bulk_velocity=conserving_pivot(parts, force.bulk_velocity, force.magnetic, dt))
     for ions in state.ions:
