@@ -171,6 +171,56 @@ def test_an_error_on_one_rank_ends_them_all():
     assert "ZeroDivisionError" in done.stderr
 
 
+def test_a_kernel_that_fails_on_one_rank_ends_them_all():
+    name = script("""
+        def fail(*arguments):
+            raise vp.RunError("out of memory")
+
+        simulation = simulate(lumpy_case((4, 1, 1)))
+        fails = lambda s: s.is_root or s.step < 2 or setattr(s.backend, "accelerate", fail)
+        simulation.add_callback(fails, vp.Every(steps=1))
+        simulation.run("out.zarr")
+    """)
+    done = python(name, ranks=2, status=1)
+    assert "RunError: out of memory" in done.stderr
+    assert steps() == [0]
+
+
+def test_a_step_that_was_interrupted_is_not_taken_again():
+    def magnetic(x, y, z, t):
+        if simulation.step == 2 and interruptions:
+            raise interruptions.pop()
+        return 0, 0, B
+
+    interruptions = [KeyboardInterrupt]
+    simulation = simulate(lumpy_case(LINE, fields=vp.PrescribedFields(magnetic=magnetic)))
+    with pytest.raises(KeyboardInterrupt):
+        simulation.run()
+    for call in (simulation.run, simulation.advance, lambda: simulation.vdf("proton", (0, 0, 0))):
+        with pytest.raises(vp.InputError, match="in the middle of a step"):
+            call()
+
+
+def test_a_look_at_a_simulation_does_not_cost_it_the_initial_state():
+    simulation = simulate(lumpy_case(LINE, initial_state=True, end_step=1))
+    mass = simulation.totals()["proton/mass_initial"]
+    simulation.run("out.zarr")
+    assert (steps("initial-grid"), simulation.totals()["proton/mass_initial"]) == ([0], mass)
+
+
+def test_a_resumed_run_takes_the_inflow_of_its_case():
+    def case(density, end_step):
+        wind = vp.Inflow({"proton": vp.InflowState(density, 1e6, (2e5, 0, 0))})
+        options = {"boundaries": {"x-": wind, "x+": vp.Outflow()}, "checkpoints": vp.Checkpoints()}
+        return lumpy_case((6, 1, 1), open_axes="x", end_step=end_step, **options)
+
+    simulate(case(1e6, 1)).run("out.zarr")
+    simulation = simulate(case(3e6, 2))
+    simulation.run("out.zarr", resume=True)
+    assert simulation["proton/vg_rho"].ravel()[:2] == pytest.approx(3e6, rel=0.01)
+    assert ledger_error(simulation.totals()) < 1e-6
+
+
 def test_a_log_has_plain_lines_timers_and_the_ledger_and_the_trace_has_every_rank():
     name = script("vp.Simulation(lumpy_case((4, 2, 1)), backend='auto', trace='trace.json').run('out.zarr')")
     log = python(name, ranks=2).stdout

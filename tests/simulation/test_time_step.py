@@ -91,6 +91,7 @@ def test_a_fixed_dt_is_refused_with_the_largest_that_is_allowed(backend):
             {"fields": vp.HybridFields(background=(B, 0, 0)), "shape": (4, 1, 1), "dt": 1e3, "translation": False},
             "maxSubcycles",
         ),
+        ({"fields": vp.PrescribedFields(magnetic=(0, 0, 1e-3)), "dt": 1.0}, "B is 0.001 T .* over 10000 subcycles"),
         ({"initial": ()}, "no plasma"),
         ({"initial": vp.Maxwellian(lambda x, y, z: 1 - x, 1e5)}, r"density of proton is negative .* \(0, 0, 0\)"),
         ({"initial": vp.Maxwellian(1e6, (1e5, 0, 1e5))}, "temperature of proton is zero"),
@@ -105,3 +106,24 @@ def test_a_case_that_cannot_run_is_refused_and_leaves_no_output(options, message
     with pytest.raises(vp.InputError, match=message):
         simulate(uniform(**{"end_step": 1} | options)).run(tmp_path / "out.zarr")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_field_given_by_components_follows_the_time():
+    simulation = simulate(uniform(vp.PrescribedFields(electric=(0, 0, lambda x, y, z, t: 1e-4 * t)), dt=0.5))
+    simulation.advance(4)
+    exact = vp.ELEMENTARY_CHARGE / vp.PROTON_MASS * 1e-4 * 2**2 / 2
+    assert simulation["proton/vg_v"][0, 0, 0, 2] == pytest.approx(exact, rel=0.03)
+
+
+def test_dt_does_not_swing_between_two_values_within_a_step():
+    """The longer dt's half kick takes f into a faster block, and the correction to the shorter takes it out again."""
+    kicks = []
+
+    def electric(x, y, z, t):
+        kicks.append(t)
+        assert len(kicks) < 15
+        return 2.55e-3, 0, 0
+
+    options = {"initial": vp.Maxwellian(1e6, kelvin(SPEED / 2)), "acceleration": vp.Acceleration(wall_margin=0)}
+    species = protons(24, 24)
+    simulate(uniform(vp.PrescribedFields(electric=electric), species=species, **options)).advance(3)

@@ -9,7 +9,7 @@ from vlasiator_py.fields.interface import Force, Plasma
 from vlasiator_py.fields.sampling import on_edges, on_faces
 from vlasiator_py.fields.settings import PrescribedFields
 from vlasiator_py.mesh.grid import SpatialGrid
-from vlasiator_py.mesh.profiles import Profile, sample_vector
+from vlasiator_py.mesh.profiles import Profile, has_function, sample_vector
 from vlasiator_py.parallel.communicator import Communicator
 
 _ELECTRIC, _MAGNETIC = "the electric field", "the magnetic field"
@@ -36,7 +36,7 @@ class PrescribedModel:
 
     def force(self, plasma: Plasma, time: float) -> Force:
         electric, magnetic = self._settings.electric, self._settings.magnetic
-        if self._force is None or callable(electric) or callable(magnetic):
+        if self._force is None or has_function(electric) or has_function(magnetic):
             with self._comm.together():
                 self._force = Force(
                     self._at_centres(electric, _ELECTRIC, time), self._at_centres(magnetic, _MAGNETIC, time), None

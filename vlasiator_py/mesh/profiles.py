@@ -1,24 +1,31 @@
 """Quantities that vary in space: a constant, an array over the grid, or a function of position."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import InputError
+from vlasiator_py.core.errors import InputError, require
 from vlasiator_py.mesh.grid import SpatialGrid
+from vlasiator_py.mesh.vectors import require_components
 
 Profile: TypeAlias = float | Sequence["Profile"] | Array | Callable[..., Any]
 """A number, an array of the grid's shape, or a function of the arrays x, y, z (m) that returns an array or a number.
-A vector is three of them, an array with a last axis of 3, or a function that returns a tuple of three."""
+A vector is three of them, an array with a last axis of 3, a function that returns either, or 0."""
 
 CENTRE = (0.5, 0.5, 0.5)
 
 
+def has_function(profile: Profile) -> bool:
+    """Whether the profile or one of its components is a function, and so may depend on the time."""
+    return callable(profile) or (isinstance(profile, list | tuple) and any(map(callable, profile)))
+
+
 def sample_scalar(profile: Profile, grid: SpatialGrid, indices: Array, name: str) -> Array:
     """float64 [cell]: the profile at the centres of the cells `indices` [cell, 3]."""
-    return _column(_evaluate(profile, grid, indices, CENTRE, ()), grid, indices, name)
+    points = _Points(grid, indices, CENTRE, None, name)
+    return points.column(points.evaluate(profile), computed=callable(profile))
 
 
 def sample_vector(
@@ -29,42 +36,62 @@ def sample_vector(
     *,
     within: Sequence[float] = CENTRE,
     time: float | None = None,
+    isotropic: bool = False,
 ) -> Array:
     """float64 [cell, 3]: the profile at the point `within` each cell, in cell widths from its lower corner.
 
-    A scalar stands for all three components. If `time` is given, a function takes it as its fourth argument.
+    With `isotropic`, a scalar stands for all three components. If `time` is given, a function takes it too.
     """
-    place = (grid, indices, within, () if time is None else (time,))
-    value = _evaluate(profile, *place)
-    if isinstance(value, np.ndarray) and not callable(profile) and value.shape in ((3,), (*grid.shape, 3)):
+    cells = len(indices)
+    if cells == 3:  # a function's three numbers could then be components or cells
+        indices = indices[[0, 1, 2, 2]]
+    points, computed = _Points(grid, indices, within, time, name), callable(profile)
+    value = points.evaluate(profile)
+    if isinstance(value, np.ndarray) and value.shape in ((3,), (*grid.shape, 3), (len(indices), 3)):
         value = list(np.moveaxis(value, -1, 0))
     elif isinstance(value, np.ndarray) and value.shape == (3, len(indices)):
         value = list(value)
-    elif not isinstance(value, list | tuple):
-        value = [value] * 3
-    if len(value) != 3:
-        raise InputError(f"{name} must have three components, not {len(value)}")
-    components = (_evaluate(component, *place) if callable(component) else component for component in value)
-    return np.stack([_column(component, grid, indices, name) for component in components], axis=1)
+    if isinstance(value, list | tuple):
+        require(len(value) == 3, f"{name} must have three components, not {len(value)}")
+        columns = [points.column(points.evaluate(part), computed or callable(part)) for part in value]
+    else:
+        columns = [points.column(value, computed)] * 3
+        if not isotropic:
+            require_components(columns[0][:, None], name)
+    return np.stack(columns, axis=1)[:cells]
 
 
-def _evaluate(
-    profile: Profile, grid: SpatialGrid, indices: Array, within: Sequence[float], extra: tuple[float, ...]
-) -> Any:
-    if callable(profile):
-        return profile(*(grid.lower + (indices + np.asarray(within)) * grid.spacing).T, *extra)
-    if isinstance(profile, np.ndarray) and profile.shape not in ((), (3,), grid.shape, (*grid.shape, 3)):
-        raise InputError(f"an array of shape {profile.shape} does not fit a grid of {grid.shape} cells")
-    return profile
+class _Points(NamedTuple):
+    """Where and when the quantity `name` is sampled."""
 
+    grid: SpatialGrid
+    indices: Array
+    within: Sequence[float]
+    time: float | None
+    name: str
 
-def _column(value: Any, grid: SpatialGrid, indices: Array, name: str) -> Array:
-    try:
-        array = np.asarray(value, float)
-        column = array[tuple(indices.T)] if array.shape == grid.shape else np.broadcast_to(array, len(indices)).copy()
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must give one number for each position") from None
-    if not np.isfinite(column).all():
-        cell = tuple(indices[np.argmin(np.isfinite(column))].tolist())
-        raise InputError(f"{name} is not finite in cell {cell}")
-    return column
+    def evaluate(self, profile: Profile) -> Any:
+        if not callable(profile):
+            return profile
+        positions = self.grid.lower + (self.indices + np.asarray(self.within)) * self.grid.spacing
+        return profile(*positions.T, *(() if self.time is None else (self.time,)))
+
+    def column(self, value: Any, computed: bool) -> Array:
+        """Only what a function has `computed` may have one number for each point: the ranks' points differ."""
+        grid, indices, name = self.grid, self.indices, self.name
+        try:
+            array = np.asarray(value, float)
+        except (TypeError, ValueError):
+            raise InputError(f"{name} must give one number for each position") from None
+        if array.shape == grid.shape:
+            column = array[tuple(indices.T)]
+        elif not array.shape or (computed and array.shape in ((1,), (len(indices),))):
+            column = np.broadcast_to(array, len(indices)).copy()
+        elif computed:
+            raise InputError(f"{name} must give one number for each position")
+        else:
+            raise InputError(f"{name}: an array of shape {array.shape} does not fit a grid of {grid.shape} cells")
+        if not np.isfinite(column).all():
+            cell = tuple(indices[np.argmin(np.isfinite(column))].tolist())
+            raise InputError(f"{name} is not finite in cell {cell}")
+        return column

@@ -22,6 +22,11 @@ def as_vector(value: float | Sequence[float], name: str) -> Vector:
     return x, y, z
 
 
+def require_components(value: Any, name: str) -> None:
+    """A velocity or a field needs a last axis of 3, or must be zero: one number does not say which way it points."""
+    require(np.shape(value)[-1:] == (3,) or not np.any(value), f"{name} is a vector, and needs its three components")
+
+
 def as_shape(value: int | Sequence[int], name: str) -> Shape:
     """Three positive integers; one number stands for all three."""
     x, y, z = as_vector(value, name)

@@ -60,10 +60,9 @@ def _abort(status: int) -> None:
 def report(error: Error) -> None:
     """Print an error that ends the program, once. Unless every rank is raising it, end the others too."""
     mpi = world() if "mpi4py.MPI" in sys.modules else None
-    shared = getattr(error, "on_every_rank", False)
-    if mpi is None or mpi.rank == 0 or not shared:
+    if mpi is None or mpi.rank == 0 or not error.on_every_rank:
         print(f"error: {error}", file=sys.stderr)
-    if mpi is not None and not shared:
+    if mpi is not None and not error.on_every_rank:
         _abort(error.exit_status)
 
 
@@ -175,7 +174,7 @@ class Communicator:
             error = caught
         if self.max(int(error is not None)):
             first = next(found for found in self.gather(error) if found is not None)
-            first.on_every_rank = True  # type: ignore[attr-defined]
+            first.on_every_rank = True
             raise first
 
 

@@ -1,10 +1,10 @@
 """Everything that defines a run, as frozen settings."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
-from vlasiator_py.core.errors import require
+from vlasiator_py.core.errors import require, require_kind
 from vlasiator_py.fields.settings import HybridFields, PrescribedFields
 from vlasiator_py.mesh.boundaries import Boundaries, Inflow, require_boundaries
 from vlasiator_py.mesh.grid import SpatialGrid
@@ -55,6 +55,7 @@ class Stream:
 
     def __post_init__(self) -> None:
         require_name(self.name, "stream")
+        require_kind(self.every, Every, "Stream.every")
         for name in self.variables:
             require(name in GRID_VARIABLES, f"{name!r} is not a variable; there are {', '.join(GRID_VARIABLES)}")
         require(
@@ -76,6 +77,7 @@ class Checkpoints:
     stop_after: int | None = None
 
     def __post_init__(self) -> None:
+        require_kind(self.every, Every, "Checkpoints.every")
         require(self.keep >= 1, f"at least one checkpoint must be kept, not {self.keep}")
         require(self.stop_after is None or self.stop_after >= 1, f"stop_after must be at least 1: {self.stop_after}")
 
@@ -107,6 +109,7 @@ class Case:
     cfg: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
+        self._require_kinds()
         names = [population.species.name for population in self.populations]
         require(names, "a case needs at least one population")
         require(len(set(names)) == len(names), f"two populations have the same name: {', '.join(names)}")
@@ -122,3 +125,16 @@ class Case:
             listed = boundary.states if isinstance(boundary, Inflow) else boundary.scheme
             for name in () if isinstance(listed, str) else listed:
                 require(name in names, f"the boundary {face} names {name!r}, which is not a population")
+
+    def _require_kinds(self) -> None:
+        require_kind(self.grid, SpatialGrid, "Case.grid")
+        require_kind(self.fields, HybridFields | PrescribedFields, "Case.fields")
+        require_kind(self.boundaries, Mapping, "Case.boundaries")
+        require_kind(self.acceleration, Acceleration | None, "Case.acceleration")
+        require_kind(self.balance, Balance, "Case.balance")
+        require_kind(self.diagnostics, Every, "Case.diagnostics")
+        require_kind(self.checkpoints, Checkpoints | None, "Case.checkpoints")
+        for name, kind in (("populations", Population), ("streams", Stream)):
+            require_kind(getattr(self, name), Sequence, f"Case.{name}")
+            for item in getattr(self, name):
+                require_kind(item, kind, f"each of Case.{name}")

@@ -1,17 +1,18 @@
 """A state as a checkpoint's record, and back. Everything here is collective."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from vlasiator_py.core.arrays import Array, bounded_pieces
 from vlasiator_py.core.errors import InputError
 from vlasiator_py.mesh.distribution import PackedBlocks
+from vlasiator_py.simulation.describe import describe
 from vlasiator_py.simulation.guards import fail
 from vlasiator_py.simulation.observe import saved_cells
-from vlasiator_py.simulation.state import Clock, State
+from vlasiator_py.simulation.state import Clock, Ions, State
 from vlasiator_py.storage.records import Record
 
 if TYPE_CHECKING:
@@ -52,7 +53,19 @@ def restore(state: State, checkpoint: "Checkpoint") -> None:
                 sizes, block_ids, values = checkpoint.blocks(ions.name, ids[piece])
                 packed = PackedBlocks(sizes, backend.to_device(block_ids), backend.to_device(values))
                 backend.unpack(ions.f, np.arange(piece.start, piece.stop, dtype=np.int32), packed)
+            _renew_inflows(state, ions, checkpoint.settings["boundaries"])
     state.fields.restore(rows.get("fields", np.empty((len(ids), 0))), checkpoint.time)
+
+
+def _renew_inflows(state: State, ions: Ions, saved: Mapping[str, Any]) -> None:
+    """No step refills a constant inflow, so one that differs from the checkpoint's must be filled here."""
+    cells = state.boundaries[ions.name]
+    changed = [
+        face
+        for face, inflow in cells.inflows.items()
+        if face not in cells.varying_inflows and describe(inflow.states) != saved[face].get("states")
+    ]
+    ions.accelerated = cells.fill_inflow(ions.f, ions.accelerated, state.clock.time, changed)
 
 
 def remember(state: State) -> Callable[[], None]:

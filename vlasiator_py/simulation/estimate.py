@@ -52,7 +52,9 @@ def initial_peaks(case: Case, population: Population, indices: Array) -> Array:
     peaks = np.tile(peak_rows(species, 0.0, np.zeros(3), np.ones(3)), (len(indices), max(len(maxwellians), 1), 1))
     for number, peak in enumerate(maxwellians):
         density = sample_scalar(peak.density, grid, indices, f"the initial density of {species.name}")
-        temperature = sample_vector(peak.temperature, grid, indices, f"the initial temperature of {species.name}")
+        temperature = sample_vector(
+            peak.temperature, grid, indices, f"the initial temperature of {species.name}", isotropic=True
+        )
         velocity = sample_vector(peak.velocity, grid, indices, f"the initial velocity of {species.name}")
         valid = (density > 0) & (temperature > 0).all(axis=1)  # filling f reports the others
         peaks[valid, number] = peak_rows(species, density[valid], velocity[valid], temperature[valid])

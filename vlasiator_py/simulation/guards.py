@@ -1,12 +1,13 @@
 """What stops a run that has gone wrong. Everything here is collective, and raises on every rank."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import NoReturn
 
 import numpy as np
 
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import Error, RunError
+from vlasiator_py.core.errors import Error, InputError, RunError
 from vlasiator_py.fields.interface import Force
 from vlasiator_py.simulation.state import State
 from vlasiator_py.vlasov.acceleration import wall_message
@@ -23,15 +24,27 @@ def fail(state: State, error: Error) -> NoReturn:
         raise error
 
 
+@contextmanager
+def changing(state: State) -> Iterator[None]:
+    """Whatever ends the enclosed code early, a Bailout apart, leaves the state marked as not whole."""
+    state.whole = False
+    try:
+        yield
+    except Bailout:
+        state.whole = True
+        raise
+    state.whole = True
+
+
 def when(state: State) -> str:
     """The present moment, for a message."""
     return f"at step {state.clock.step}, t = {state.clock.time:.6g} s"
 
 
-def check_force(state: State, force: Force, strength: Array) -> float:
-    """Stop on a force that is not finite, or that needs too many subcycles; return the strongest field."""
+def check_force(state: State, force: Force, strength: Array, dt: float) -> float:
+    """Stop on a force that is not finite, or that needs too many subcycles for dt; return the strongest field."""
     finite = all(np.isfinite(part).all() for part in force if part is not None)
-    spoiled, strongest = state.comm.max([not finite, strength.max(initial=0) if finite else 0]).tolist()
+    spoiled, strongest = state.comm.max([not finite, strength.max(initial=0) if finite else 0.0]).tolist()
     if spoiled:
         columns = np.column_stack([part for part in force if part is not None])
         where = state.domain.first(~np.isfinite(columns).all(axis=1))[1]
@@ -39,12 +52,13 @@ def check_force(state: State, force: Force, strength: Array) -> float:
     assert state.case.acceleration
     for ions in state.ions:
         subcycle = longest_subcycle(ions.f.species, strongest, state.case.acceleration.max_rotation)
-        if state.clock.dt > MAX_SUBCYCLES * subcycle:
+        if dt > MAX_SUBCYCLES * subcycle:
             where = state.domain.first(strength == strongest)[1]
             message = (
                 f"B is {strongest:.3g} T in {where}, where {ions.name} needs over {MAX_SUBCYCLES} subcycles a step"
             )
-            fail(state, RunError(f"{when(state)}, {message}; shorten gridbuilder.dt"))
+            kind = RunError if state.clock.dt else InputError
+            fail(state, kind(f"{when(state)}, {message}; shorten gridbuilder.dt (Case.dt), or check that B is in T"))
     return strongest
 
 

@@ -28,7 +28,8 @@ def rebalance_if_due(state: State) -> None:
     """Collective: call it before each step."""
     interval = state.case.balance.interval
     if interval and state.clock.step % interval == 0:
-        rebalance(state)
+        with guards.changing(state):
+            rebalance(state)
 
 
 def at_end(state: State) -> bool:
@@ -93,10 +94,13 @@ class Loop:
         rebalance_if_due(state)
         recall = checkpoint.remember(state) if output else None
         try:
-            step.advance(state)
+            with guards.changing(state):
+                step.advance(state)
         except guards.Bailout as error:
             return self._close(Ending(str(error), error=error))
         except RunError as error:
+            if state.comm.size > 1 and not error.on_every_rank:  # the others are still in the step
+                raise
             if output and recall:
                 recall()
                 output.write_last(with_f=False)

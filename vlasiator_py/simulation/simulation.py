@@ -68,7 +68,6 @@ class Simulation:
         self.backend = backend
         self._callbacks: list[tuple[Callable[[], object], Every]] = []
         self._state: State | None = None
-        self._broken = False
 
     @property
     def step(self) -> int:
@@ -105,9 +104,8 @@ class Simulation:
         for _ in range(steps):
             guards.check_wall(state)
             rebalance_if_due(state)
-            self._broken = True
-            step.advance(state)
-            self._broken = False
+            with guards.changing(state):
+                step.advance(state)
         guards.check_wall(state)
 
     def run(
@@ -151,7 +149,7 @@ class Simulation:
 
     def vdf(self, species: str, cell: Sequence[int]) -> VDF:
         """The f of one cell (i, j, k), on every rank. It is half a step ahead in velocity."""
-        state, shape = self.state, self.case.grid.shape
+        state, shape = self._running_state(), self.case.grid.shape
         ions = [ions for ions in state.ions if ions.name == species]
         with self.comm.together():
             require(ions, f"there is no species {species!r}; there are {', '.join(ions.name for ions in state.ions)}")
@@ -190,7 +188,7 @@ class Simulation:
             self.print(text)
 
     def _running_state(self) -> State:
-        require(not self._broken, "this simulation failed in the middle of a step, and cannot go on")
+        require(self.state.whole, "this simulation stopped in the middle of a step: its f is lost, and it cannot go on")
         return self.state
 
     def _open(self, path: Path, overwrite: bool, resume: bool) -> tuple["Store", "Checkpoint | None"]:
@@ -226,6 +224,8 @@ class Simulation:
             f"vlasiator-py {VERSION} on the {self.backend.name} back end ({self.backend.description}); "
             f"{self.comm.size} rank(s) of {threads} thread(s), {case.balance.partition} partition"
         )
+        if store and case.initial_state and self.step == 0:
+            self._state = None  # it has taken the half step, so it is set up again
         if self._state:
             state = self._running_state()
             output = Output(state, store) if store else None
@@ -234,7 +234,6 @@ class Simulation:
         first_step = state.clock.step
         with progress(case, state.clock, silent=self._quiet or not self.is_root) as show:
             ending = Loop(state, output, requests, self._callbacks).run(show, resumed=saved is not None)
-        self._broken = ending.error is not None and not isinstance(ending.error, guards.Bailout)
         summary = summarise(state, threads, first_step, ending.reason)
         if store and ending.reason != KILLED:
             store.write_summary(summary)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vlasiator_py.core.errors import InputError
-from vlasiator_py.mesh.boundaries import Inflow, InflowState
+from vlasiator_py.mesh.boundaries import InflowState
 from vlasiator_py.mesh.species import Species
 from vlasiator_py.simulation.case import DynamicStep
 from vlasiator_py.simulation.guards import fail
@@ -24,7 +24,8 @@ def initialise(state: State) -> float:
     for ions, population in zip(state.ions, case.populations, strict=True):
         with state.comm.together():
             given.append(fill_initial(state.backend, ions.f, population.initial, case.grid, state.domain.share.indices))
-            state.boundaries[ions.name].fill_inflow(ions.f, 0.0)
+            cells = state.boundaries[ions.name]
+            cells.fill_inflow(ions.f, ions.accelerated, 0.0, cells.inflows)
         ions.accelerated = state.sparsity.adjust(ions.f)[1]
     copy_outflow(state)
     _require_plasma(state, given)
@@ -48,7 +49,7 @@ def _require_plasma(state: State, given: list[bool]) -> None:
     anything = False
     for ions, (asked, present, spoiled) in zip(state.ions, state.comm.max(np.array(facts, np.int32)), strict=True):
         species = ions.f.species
-        inflows = [face for face in state.case.boundaries.values() if isinstance(face, Inflow)]
+        inflows = state.boundaries[ions.name].inflows.values()
         peaks = [_peak(species, entry) for face in inflows for entry in face.history(species.name) if entry.density]
         anything |= bool(asked or peaks)
         if spoiled:

@@ -92,6 +92,8 @@ class State:
         self.clock = Clock()
         self.wall_contact: str | None = None
         """The message that ends the run once the present step is done."""
+        self.whole = True
+        """False within a step, and for good once one has been cut short."""
         self.phase_space_cells = 0
         self.settle(domain.share)
 

@@ -14,7 +14,6 @@ from vlasiator_py.simulation.plasma import midway
 from vlasiator_py.simulation.state import Ions, State, accelerated, translated
 from vlasiator_py.simulation.time_control import field_subcycles
 from vlasiator_py.vlasov.acceleration import accelerate, field_strength
-from vlasiator_py.vlasov.moments import with_cells
 
 
 def advance(state: State) -> None:
@@ -32,7 +31,7 @@ def advance(state: State) -> None:
             end = state.plasma(translated)
             middle = midway(state.plasma(accelerated), end)
             clock.field_subcycles = state.fields.advance(middle, end, clock.time, dt, subcycles)
-            force = _force(state, end, clock.time + dt)
+            force = _force(state, end, clock.time + dt, dt)
         with phase("acceleration"):
             _accelerate(state, force, translated, dt)
         copy_outflow(state)
@@ -44,7 +43,7 @@ def change_dt(state: State, dt: float) -> None:
     """Put f half of the new dt ahead. From a dt of 0, this starts the leapfrog."""
     clock = state.clock
     if state.case.acceleration:
-        force = _force(state, state.plasma(accelerated), clock.time + (clock.dt + dt) / 4)
+        force = _force(state, state.plasma(accelerated), clock.time + (clock.dt + dt) / 4, dt)
         _accelerate(state, force, accelerated, (dt - clock.dt) / 2)
         copy_outflow(state)
     clock.dt = dt
@@ -66,21 +65,27 @@ def accelerated_cells(state: State) -> Array:
 
 
 def _adapt_dt(state: State) -> int:
-    """Returns the subcycles of the fields. A corrective acceleration moves the limits, so they are measured again."""
+    """Returns the subcycles of the fields.
+
+    A corrective acceleration moves the limits, so they are measured again. After the first, dt may only fall: it
+    could else swing between two values for ever.
+    """
+    clock, corrected = state.clock, False
     while True:
         limits = measure_limits(state)
-        dt = choose_dt(state, limits, state.clock.dt)
-        if dt == state.clock.dt:
-            return field_subcycles(state.case, limits, dt)
+        dt = choose_dt(state, limits, clock.dt)
+        if dt == clock.dt or (corrected and dt > clock.dt):
+            return field_subcycles(state.case, limits, clock.dt)
         change_dt(state, dt)
+        corrected = True
 
 
 def _refresh_inflow(state: State, time: float) -> None:
     if state.case.boundaries:
         with state.timers.phase("boundaries"):
             for ions in state.ions:
-                for cells, row in state.boundaries[ions.name].fill_inflow(ions.f, time, varying_only=True):
-                    ions.accelerated = with_cells(ions.accelerated, cells, row)
+                cells = state.boundaries[ions.name]
+                ions.accelerated = cells.fill_inflow(ions.f, ions.accelerated, time, cells.varying_inflows)
 
 
 def _translate(state: State, dt: float) -> None:
@@ -98,13 +103,13 @@ def _translate(state: State, dt: float) -> None:
             ions.translated = state.boundaries[ions.name].outflow_moments(moments())
 
 
-def _force(state: State, plasma: Plasma, time: float) -> Force | None:
+def _force(state: State, plasma: Plasma, time: float, dt: float) -> Force | None:
     """It is taken once, before any species moves."""
     if not state.case.acceleration:
         return None
     force = state.fields.force(plasma, time)
     strength = np.where(accelerated_cells(state), field_strength(force.magnetic), 0)
-    state.clock.strongest_field = guards.check_force(state, force, strength)
+    state.clock.strongest_field = guards.check_force(state, force, strength, dt)
     return force
 
 

@@ -19,6 +19,7 @@ from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.population import Maxwellian, Sampled
 from vlasiator_py.mesh.species import Species
 from vlasiator_py.mesh.vdf import VDF
+from vlasiator_py.mesh.vectors import require_components
 from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.resources import find_resources
@@ -150,5 +151,5 @@ def _rows(value: Any, cells: int, name: str) -> Array:
     except (TypeError, ValueError):
         raise InputError(f"{name} must be three numbers, or three for each of the {cells} cell(s)") from None
     require(np.isfinite(rows).all(), f"{name} must be finite")
-    require(array.shape[-1:] == (3,) or not array.any(), f"{name} is a vector, and needs its three components")
+    require_components(array, name)
     return rows

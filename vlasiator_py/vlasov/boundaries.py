@@ -1,5 +1,7 @@
 """Open boundaries for f: Maxwellian inflow, and outflow cells that copy the interior."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from vlasiator_py.backends.interface import Moments
@@ -22,6 +24,8 @@ class BoundaryCells:
     def __init__(self, domain: Domain, species: Species) -> None:
         self._domain, self._backend, self._species = domain, domain.backend, species
         self._template = self._backend.allocate(species, 1)
+        self.inflows = {face: one for face, one in domain.boundaries.items() if isinstance(one, Inflow)}
+        self.varying_inflows = [face for face, one in self.inflows.items() if len(one.history(species.name)) > 1]
         faces = [
             face
             for face, boundary in domain.boundaries.items()
@@ -36,22 +40,20 @@ class BoundaryCells:
         self._halo = Halo(domain.comm, self._backend, domain.share, source_ids[~own])
         self._remote_targets = targets[~own][np.argsort(self._halo.places)]
 
-    def fill_inflow(self, f: Distribution, time: float, varying_only: bool = False) -> list[tuple[Array, Array]]:
-        """Give the inflow cells the Maxwellian of `time`; return each face's cells and their moments as a row."""
-        filled, name = [], self._species.name
-        for face, inflow in self._domain.boundaries.items():
-            if not isinstance(inflow, Inflow) or (varying_only and len(inflow.history(name)) < 2):
-                continue
+    def fill_inflow(self, f: Distribution, moments: Moments, time: float, faces: Iterable[str]) -> Moments:
+        """Give the cells of these inflow faces the Maxwellian of `time`; return the moments, with theirs replaced."""
+        name = self._species.name
+        for face in faces:
             cells = np.flatnonzero(self._domain.types.face == FACES.index(face)).astype(np.int32)
             if len(cells):
                 peak = np.array([0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0])
-                if inflow.history(name):
-                    state = inflow.state_at(name, time)
+                if self.inflows[face].history(name):
+                    state = self.inflows[face].state_at(name, time)
                     peak = peak_rows(self._species, state.density, state.velocity, [state.temperature] * 3)
                 self._backend.fill_maxwellians(self._template, np.zeros(1, np.int32), peak.reshape(1, 1, 7))
-                filled.append((cells, as_rows(adjust_blocks(self._backend, self._template)[1])))
+                moments = with_cells(moments, cells, as_rows(adjust_blocks(self._backend, self._template)[1]))
                 self._copy(self._template, np.zeros_like(cells), f, cells)
-        return filled
+        return moments
 
     def outflow_blocks(self, f: Distribution) -> None:
         """Give each copying cell the f of the nearest interior cell."""

@@ -48,7 +48,9 @@ def fill_initial(
 
 def _sample_peak(species: Species, peak: Maxwellian, grid: SpatialGrid, indices: Array) -> Array:
     density = sample_scalar(peak.density, grid, indices, f"the initial density of {species.name}")
-    temperature = sample_vector(peak.temperature, grid, indices, f"the initial temperature of {species.name}")
+    temperature = sample_vector(
+        peak.temperature, grid, indices, f"the initial temperature of {species.name}", isotropic=True
+    )
     velocity = sample_vector(peak.velocity, grid, indices, f"the initial velocity of {species.name}")
     coldest = temperature.min(axis=1)
     for name, values, wrong in (("density", density, density < 0), ("temperature", coldest, coldest <= 0)):
