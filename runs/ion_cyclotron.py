@@ -24,6 +24,6 @@ if __name__ == "__main__":
     errors = np.array([abs(mode.frequency.imag / RATE - 1) for mode in modes])
     report.require("the error of the rate falls as the resolution rises", all(np.diff(errors) < 0))
     modes[-1].draw(report.axes[0], RATE, "Ion-cyclotron wave, 128 cells")
-    report.axes[1].semilogy([f"{cells}, v_th/{fine}" for cells, fine in RESOLUTIONS], 100 * errors, "o-")
-    report.axes[1].set(title="Error of the damping rate", xlabel="cells, dv", ylabel="%")
+    report.axes[1].plot([f"{cells}, v_th/{fine}" for cells, fine in RESOLUTIONS], 100 * errors, "o-")
+    report.axes[1].set(title="Error of the damping rate", xlabel="cells, dv", ylabel="%", ylim=(0, None))
     report.finish()

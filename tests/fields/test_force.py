@@ -52,13 +52,13 @@ def test_the_electron_pressure_is_that_of_the_density_given_to_force(index):
     assert_near(run["vg_e_gradpe"][0, :, 0, 1], expected, 0.04)
 
 
-def test_the_pressure_slope_is_central_in_a_sound_wave_and_limited_beside_a_vacuum():
+def test_the_pressure_slope_is_nearly_central_in_a_sound_wave_and_limited_beside_a_vacuum():
     grid, phase = line(0, cells=16)
     run, volts = Driven(vp.HybridFields(electrons=vp.Electrons(1e5)), grid), vp.BOLTZMANN * 1e5 / vp.ELEMENTARY_CHARGE
     density = 1 + 1e-3 * np.sin(phase)
     run.set_plasma(DENSITY * density[:, None, None])
     central = (np.roll(density, -1) - np.roll(density, 1)) / (2 * grid.spacing[0])
-    assert_near(run.force().electric[:, 0], -volts * central / density, 1e-4)
+    assert_near(run.force().electric[:, 0], -volts * central / density, 0.03)  # van Leer's is 0.2 away
     run.set_plasma(DENSITY * np.array([1] * 6 + [1e-2, 1e-5, 0, 1e-30, 0, 1e-4] + [1] * 4)[:, None, None])
     assert np.abs(run.force().electric).max() < 2.01 * volts / grid.spacing[0]
 

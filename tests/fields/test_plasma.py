@@ -129,6 +129,17 @@ def test_the_output_shows_the_energy_that_the_field_loses_going_to_the_ions(tmp_
     assert kinetic + thermal == pytest.approx(-magnetic, rel=0.07)
 
 
+def test_noise_dies_out_in_cold_ions_that_drift_through_the_grid():
+    """Te / Ti is 100. An unlimited slope of Pe makes the shortest sound waves grow here."""
+    edge = 0.5 * ALFVEN_SPEED * np.array([10, 2, 2])
+    species = vp.Species("proton", vp.VelocityMesh(-edge, edge, (12, 1, 1)), threshold=0)
+    density = DENSITY * (1 + 1e-3 * np.random.default_rng(0).normal(size=(32, 1, 1)))
+    population = vp.Population(species, vp.Maxwellian(density, TEMPERATURE, (1.5 * ALFVEN_SPEED, 0, 0)))
+    fields = vp.HybridFields(electrons=vp.Electrons(100 * TEMPERATURE), evolve=False)
+    options = {"dt": 0.45 * INERTIAL_LENGTH / edge[0], "acceleration": vp.Acceleration(wall_margin=0)}
+    assert after(400, box((32, 1, 1)), [population], fields, **options)["proton/vg_rho"].std() < 0.5 * density.std()
+
+
 def half_empty(density_floor, dt, subcycles=50):
     grid, species = box((12, 1, 1)), ions().species
     initial = vp.Maxwellian(lambda x, y, z: DENSITY * (x < grid.upper[0] / 2), TEMPERATURE)

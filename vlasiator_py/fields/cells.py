@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from vlasiator_py.core.constants import ELEMENTARY_CHARGE, MU_0, PROTON_MASS
 from vlasiator_py.fields import quantities as q
-from vlasiator_py.fields.stencil import Results, Stored, Term, maximum, sqrt, total, where
+from vlasiator_py.fields.stencil import Results, Stored, Term, maximum, minimum, sqrt, total, where
 
 GENTLE = 0.05
-"""A pressure whose second difference is much less than this part of itself needs no limiter."""
+"""A pressure whose second difference is well over this part of itself is limited, however smooth it is."""
 
 
 def across(axis: int) -> tuple[int, int]:
@@ -43,13 +43,16 @@ def slope(value: Term, axis: int) -> Term:
 
 
 def pressure_slope(pressure: Term, axis: int) -> Term:
-    """The central difference where the pressure is gentle, and van Leer's slope at shocks and beside a vacuum.
+    """Van Leer's slope, but nearly the central difference over the crest of a gentle, well-resolved wave.
 
-    That limiter alone takes the force away at every crest of a sound wave. The harmonics that this makes keep pace
-    with the wave, so they build up, and spoil its Landau damping at any amplitude and dt.
+    That limiter takes the force away at every crest of a sound wave. The harmonics that this makes keep pace with the
+    wave, so they build up, and spoil its Landau damping at any amplitude and dt. Short waves, whose bend changes sign
+    within a cell, need the limiter: without it they grow in cold, drifting ions.
     """
     below, above = rise(pressure, axis).shift(axis, -1), rise(pressure, axis)
-    central, allowance = 0.5 * (below + above), squared([GENTLE * pressure])
+    central, bend = 0.5 * (below + above), above - below
+    smoothness = maximum(minimum(bend * bend.shift(axis, -1), bend * bend.shift(axis, 1)), 0)
+    allowance = minimum(4 * smoothness, squared([GENTLE * pressure]))
     agreement = below * above + allowance
     return where(agreement > 0, central * agreement / (central * central + allowance), 0)
 
@@ -59,9 +62,9 @@ def per_charge(charge_density: Term) -> Term:
     return inverse(maximum(charge_density, ELEMENTARY_CHARGE * q.DENSITY_FLOOR))
 
 
-def pressure_field(charge_density: Term, electron_pressure: Term, axis: int) -> Term:
-    """−∇Pe / ρq."""
-    return (0 - pressure_slope(electron_pressure, axis)) * q.PER_LENGTH[axis] * per_charge(charge_density)
+def pressure_field(charge_density: Term, change: Term, axis: int) -> Term:
+    """−∇Pe / ρq, from the change of Pe across the cell."""
+    return (0 - change) * q.PER_LENGTH[axis] * per_charge(charge_density)
 
 
 def field_slopes() -> Results:
@@ -82,7 +85,7 @@ def plasma_terms() -> Results:
         dispersion = wavenumber * wavenumber * inertial_length_squared
         results[q.WHISTLER_FACTOR[axis]] = q.HALL * (1 + 2 * dispersion / sqrt(1 + dispersion))
         results[q.CROSS_FLOW[axis]] = sqrt(squared([q.VELOCITY[other] for other in across(axis)]))
-        results[q.PRESSURE_FIELD[axis]] = pressure_field(q.CHARGE_DENSITY, q.ELECTRON_PRESSURE, axis)
+        results[q.PRESSURE_FIELD[axis]] = pressure_field(q.CHARGE_DENSITY, slope(q.ELECTRON_PRESSURE, axis), axis)
     return results
 
 
@@ -116,7 +119,7 @@ def ion_force() -> Results:
     results: dict[Stored, Term] = dict(zip(q.FORCE_MAGNETIC, magnetic, strict=True))
     for axis in q.AXES:
         stress = total([magnetic[other] * (gradient(axis, other) - gradient(other, axis)) for other in across(axis)])
-        electrons = pressure_field(q.PRESENT_CHARGE_DENSITY, q.PRESENT_ELECTRON_PRESSURE, axis)
+        electrons = pressure_field(q.PRESENT_CHARGE_DENSITY, pressure_slope(q.PRESENT_ELECTRON_PRESSURE, axis), axis)
         results[q.FORCE_PRESSURE_FIELD[axis]] = electrons
         results[q.FORCE_ELECTRIC[axis]] = stress * per_charge(q.PRESENT_CHARGE_DENSITY) / MU_0 + electrons
     return results

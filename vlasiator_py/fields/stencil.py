@@ -70,6 +70,11 @@ def maximum(first: Term, *others: Term | float) -> Term:
     return first
 
 
+def minimum(first: Term, second: Term) -> Term:
+    """The smaller value; NaN if the first is."""
+    return where(second < first, second, first)
+
+
 def total(terms: Sequence[Term]) -> Term:
     """The sum, from first to last."""
     return sum(terms[1:], terms[0])
