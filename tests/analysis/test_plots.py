@@ -185,6 +185,7 @@ def test_all_frames_of_a_film_have_one_scale(tmp_path, variable, draw, monkeypat
         ("fg_b --limits 2,1", "ascend"),
         ("fg_b --kind spectrum", "at least 8 snapshots"),
         ("fg_b --kind spacetime -o a.gif", "cannot be animated"),
+        ("fg_b -o absent/a.png", "no folder absent"),
         ("fg_b -o a.docx", "must end in"),
         ("proton/vdf --axes vx,v_par", "one or two of vx,vy,vz or of v_par"),
     ],
@@ -194,3 +195,8 @@ def test_mistakes_are_explained(plane, command, arguments, message, tmp_path, mo
     with pytest.raises(vp.InputError, match=message):
         command("plot", plane.path, *arguments.split())
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("draw", "axes"), [(vp.plot_vdf, ("vx", "vz")), (vp.plot_phase_space, ["x", "vz"])])
+def test_axes_may_be_a_list(line, draw, axes):
+    assert "v_z" in draw(line[0], axes=axes, ax=Figure().add_subplot()).get_ylabel()

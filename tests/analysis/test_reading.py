@@ -21,6 +21,10 @@ def test_a_run_is_a_sequence_of_snapshots(plane):
         plane[2]
 
 
+def test_a_run_knows_its_variables(plane):
+    assert [name in plane for name in ("fg_b", "vg_beta", "proton/mass", "fg_c")] == [True, True, True, False]
+
+
 def test_variables_are_labelled(plane):
     rho, off = plane[-1]["proton/vg_rho"], plane[-1]["He++/vg_ptensor_offdiagonal"]
     assert (rho.dims, rho.units, rho.x.units) == (("x", "y", "z"), "1/m^3", "m")
@@ -95,6 +99,15 @@ def test_distributions_by_cell_and_by_point(line):
         (lambda run: run[0]["helium/vg_beta"], "did you mean .*vg_beta"),
         (lambda run: run[0]["density"], "did you mean proton/vg_rho, .*vg_j"),
         (lambda run: vp.open(run.path / "bulk"), "only a part of a Zarr store"),
+        (lambda run: run[1.5], r"run.at\(time\)"),
+        (lambda run: run[0]["proton/vdf"], r"snapshot.vdf\('proton', cell\)"),
+        (lambda run: vp.diff(run.path, run.path), "as vlasiator_py.open gives"),
+        (lambda run: vp.diff(run, run, variables="fg_b"), "a list of names"),
+        (lambda run: bool(vp.diff(run, run)), "ask for .*agrees"),
+        (lambda run: vp.export(run[0], run.path.parent, to="vtk"), "a whole run"),
+        (lambda run: vp.animate(run, "a.gif", "fg_b"), "a function that draws"),
+        (lambda run: vp.plot(run[0], run[0]["fg_b"]), "by its name"),
+        (lambda run: vp.plot(run[0], "fg_b", ax=np.empty(2, object)), "one Axes"),
         (lambda run: run.time_series("dt"), "one number a snapshot"),
         (lambda run: run[0].vdf("proton", cell=(7, 0, 0)), r"the nearest that has is \(8, 0, 0\)"),
         (lambda run: run[0].vdf("proton", cell=(32, 0, 0)), r"to \(31, 0, 0\)"),

@@ -102,6 +102,13 @@ def test_check_and_run_print_the_same_warning(command, changed, fault):
     assert warnings[0] in command("run", "case.cfg", "--backend", "cpu", "-o", "case.cfg", status=2)
 
 
+def test_an_inflow_file_in_nanotesla_or_in_clock_time_is_remarked_on(command, changed):
+    wind = "1.7e9 2e6 1.5e6 1e5 0 0 0 0 5\n1.8e9 2e6 1.5e6 1e5 0 0 0 0 5\n"
+    report = command("check", changed({}, wind=wind))
+    assert re.search("warning: the inflow at x- .*above that of light.*B in T", report)
+    assert "note: wind.dat begins at t = 1.7e+09 s" in report
+
+
 def test_a_wave_that_does_not_fit_its_box_gets_a_note(command, changed):
     wave = {"B0": 5e-9, "P_rho": 2e6, "P_Temperature": 1.5e6}
     assert "fits 2.5 times along x" in command("check", changed(set_up("Alfven", Wavelength=3.2e6, **wave)))

@@ -83,6 +83,15 @@ def test_a_refusal_on_several_ranks_is_one_message(changed):
     assert done.stderr.count("proton_sparse.minValue") == 1
 
 
+@pytest.mark.parametrize("slip", ["--overwrit", "second.cfg", "--run_config=wave"])
+def test_a_slip_on_several_ranks_is_one_message(slip):
+    assert cli("run", "demo", slip, ranks=2, status=2).stderr.count("Error:") == 1
+
+
+def test_a_name_without_its_suffix_is_recognised(command):
+    assert "did you mean case.cfg?" in command("check", write().stem, status=2)
+
+
 def test_a_case_too_large_for_memory_is_refused_by_run_with_its_size(command, changed):
     size = r"the case needs about [\d.]+ TB of memory.*gridbuilder.x_length"
     assert re.search(f"warning: {size}", command("check", changed(HUGE)))

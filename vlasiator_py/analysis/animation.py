@@ -30,6 +30,7 @@ def animate(
     `draw` is `plot`, `plot_vdf` or `plot_phase_space`. All frames get the same axes and colour scale.
     """
     require_run(run, 1, "an animation")
+    require(callable(draw), f"animate takes a function that draws: animate(run, path, vlasiator_py.plot, {draw!r})")
     writer = _writer(Path(path), len(run), fps)
     figure = Figure(figsize=drawing.FIGURE_SIZE, layout="compressed")
 

@@ -10,7 +10,7 @@ import xarray
 
 from vlasiator_py.analysis.derived import DERIVED
 from vlasiator_py.core.arrays import Array, bounded_pieces
-from vlasiator_py.core.errors import InputError
+from vlasiator_py.core.errors import InputError, require
 from vlasiator_py.mesh.boundaries import INTERIOR
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.species import Species
@@ -71,6 +71,7 @@ class Catalogue(NamedTuple):
 
     def describe(self, name: str) -> Description:
         """A variable on the grid, stored or derived."""
+        require(isinstance(name, str), f"a variable is given by its name, such as 'fg_b', not as {type(name).__name__}")
         if name in self.derived():
             entry = DERIVED[table_key(name)]
             return Description(entry.units, entry.description, entry.components, CENTRED)

@@ -10,7 +10,7 @@ import numpy as np
 from vlasiator_py.analysis.cells import Box, unknown
 from vlasiator_py.analysis.run import Run, Snapshot
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import require
+from vlasiator_py.core.errors import InputError, require
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.vdf import VDF
 from vlasiator_py.mesh.velocity_mesh import BLOCK_SHAPE, VelocityMesh
@@ -47,6 +47,9 @@ class Comparison:
         """Whether everything is within the tolerance."""
         return not self.mismatches and not any(distance.fails for distance in self.distances)
 
+    def __bool__(self) -> bool:
+        raise InputError("`if diff(a, b)` could mean either outcome; ask for diff(a, b).agrees")
+
     def __str__(self) -> str:
         width = max((len(distance.name) for distance in self.distances), default=0)
         lines = [f"  {'':{width}}  {'L1':>8}  {'L2':>8}  {'max':>8}  worst place"] if self.distances else []
@@ -62,7 +65,11 @@ def diff(a: Run | Snapshot, b: Run | Snapshot, *, rtol: float = 0.0, variables: 
     `variables` limits the comparison; it may name derived variables, and f as "P/vdf".
     """
     require(0 <= rtol < math.inf, f"rtol must not be negative, and is {rtol}")
-    require(isinstance(a, Run) == isinstance(b, Run), "diff takes two runs or two snapshots, not one of each")
+    require(
+        any(isinstance(a, kind) and isinstance(b, kind) for kind in (Run, Snapshot)),
+        "diff takes two runs, as vlasiator_py.open gives them, or two snapshots",
+    )
+    require(not isinstance(variables, str), f"variables must be a list of names, not the text {variables!r}")
     first, second = (one if isinstance(one, Run) else one.run for one in (a, b))
     result = Comparison()
     if not _same_box(first.grid, second.grid):

@@ -27,6 +27,7 @@ _SEQUENTIAL = {"K": "inferno", "Pa": "magma", "T": "cividis", "m/s": "plasma"}
 def own_axes(ax: Axes | None) -> Axes:
     """The caller's axes, or those of a new pyplot figure."""
     if ax is not None:
+        require(isinstance(ax, Axes), f"ax must be one Axes of matplotlib, not {type(ax).__name__}")
         return ax
     from matplotlib import pyplot
 

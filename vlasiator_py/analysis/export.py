@@ -50,6 +50,7 @@ def export(
 
 def planned_files(run: Run, folder: Path, to: Format, variables: Sequence[str], overwrite: bool) -> list[Path]:
     """The files that an export will write, once it is clear that it may."""
+    require(isinstance(run, Run), "an export takes a whole run, as vlasiator_py.open gives it")
     require(to in _SUFFIXES, f"a run can be exported to {' or '.join(_SUFFIXES)}, not {to!r}")
     require(not isinstance(variables, str), f"variables must be a list of names, not the text {variables!r}")
     require(len(run), f"the stream {run.stream} of {run.path} holds no snapshot")

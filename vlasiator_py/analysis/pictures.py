@@ -49,6 +49,7 @@ def write_picture(run: Run, variable: str, path: Path, kind: str | None, time: f
     figure = Figure(figsize=FIGURE_SIZE, layout="compressed")
     formats = figure.canvas.get_supported_filetypes()
     require(path.suffix[1:].lower() in formats, f"{path} must end in .png, .pdf, .svg or the like, or .gif or .mp4")
+    require(path.parent.is_dir(), f"there is no folder {path.parent}")
     if variable == "history":
         _draw_conserved(figure, run)
     else:

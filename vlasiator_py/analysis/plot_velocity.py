@@ -1,6 +1,7 @@
 """Pictures of distribution functions: one cell's, and a line of cells as a phase space."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import xarray
@@ -25,15 +26,15 @@ _SYMBOLS = dict(
 )
 
 
-def _names(axes: str) -> list[str]:
-    return axes.replace(",", " ").split()
+def _names(axes: str | Sequence[str]) -> list[str]:
+    return axes.replace(",", " ").split() if isinstance(axes, str) else list(axes)
 
 
 def plot_vdf(
     source: Snapshot | VDF,
     species: str | None = None,
     *,
-    axes: str = "vx,vy",
+    axes: str | Sequence[str] = "vx,vy",
     at: ArrayLike | None = None,
     sliced: bool = False,
     blocks: bool = False,
@@ -130,7 +131,7 @@ def plot_phase_space(
     snapshot: Snapshot,
     species: str | None = None,
     *,
-    axes: str = "x,vx",
+    axes: str | Sequence[str] = "x,vx",
     at: ArrayLike | None = None,
     scale: Scale = "log",
     limits: Limits | None = None,

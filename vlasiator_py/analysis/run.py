@@ -4,6 +4,7 @@ import math
 import operator
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, cast, overload
 
@@ -77,6 +78,9 @@ class Run:
     def __len__(self) -> int:
         return len(self.times)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self.dataset.data_vars or name in self.variables
+
     def __iter__(self) -> Iterator["Snapshot"]:
         return (Snapshot(self, index) for index in range(len(self)))
 
@@ -92,11 +96,14 @@ class Run:
             return list(self)[key]
         if isinstance(key, str):
             return self._variable(key, slice(None))
+        require(isinstance(key, Integral), f"a snapshot's number is whole, not {key!r}; run.at(time) goes by time")
         if not -len(self) <= operator.index(key) < len(self):
             raise NoSnapshot(f"there is no snapshot {key}: the stream {self.stream} has {len(self)}")
         return Snapshot(self, operator.index(key) % len(self))
 
     def _variable(self, name: str, snapshots: slice) -> xarray.DataArray:
+        species, _, last = str(name).rpartition("/")
+        require(last != "vdf", f"f is not a variable on the grid; snapshot.vdf({species or 'proton'!r}, cell) gives it")
         if name in self.dataset.data_vars:
             stored = self.dataset[name].isel(time=snapshots)
             if stored.ndim <= 4:
@@ -161,7 +168,7 @@ class Snapshot:
         return f"<Snapshot of {self.run.path}: step {self.step}, time {self.time:g} s>"
 
     def __contains__(self, name: object) -> bool:
-        return name in self.run.dataset.data_vars or name in self.run.variables
+        return name in self.run
 
     def __getitem__(self, name: str) -> xarray.DataArray:
         """A stored or derived variable, (x, y, z[, component]), or one of the totals."""
@@ -174,7 +181,7 @@ class Snapshot:
         if points is None:
             points = max(2, 1 + round(np.abs((last - first) / grid.spacing)[extended_axes(grid)].max(initial=0)))
         require(2 <= points <= MAX_CUT_POINTS, f"a line cut takes 2 to {MAX_CUT_POINTS} points, not {points}")
-        places = np.linspace(first, last, points)
+        places = np.linspace(first, last, int(points))
         along = dict(zip(AXES, places.T, strict=True), distance=np.linalg.norm(places - first, axis=1))
         coordinates = {key: ("distance", values, {"units": "m"}) for key, values in along.items()}
         values = interpolate(catalogue, name, [self._index], places)[0]

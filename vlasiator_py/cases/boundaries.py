@@ -81,6 +81,10 @@ def _history(cfg: Cfg, name: str, face: str) -> list[InflowState]:
     cfg.require(cfg[key], key, f"is missing: the inflow face {face} needs a file for each population")
     with cfg.blame(key):
         states = read_inflow(cfg.path.parent / cfg[key])
+    if len(states) > 1 and states[0].time > 0:
+        cfg.notes.append(
+            f"{cfg[key]} begins at t = {states[0].time:g} s and the run at 0; until then its first row holds"
+        )
     if cfg[switch] or len(states) == 1:
         return states
     cfg.notes.append(f"{cfg[key]} has {len(states)} rows, but {switch} is off: its state at t = 0 holds throughout")

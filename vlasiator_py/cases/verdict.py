@@ -8,7 +8,9 @@ import numpy as np
 from vlasiator_py.cases.cfg import Cfg
 from vlasiator_py.cases.survey import SpeciesSurvey, Survey, relative_divergence, resolved_spacing
 from vlasiator_py.core.arrays import Array
+from vlasiator_py.core.constants import MU_0
 from vlasiator_py.fields.settings import HybridFields
+from vlasiator_py.mesh.boundaries import Inflow
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.simulation.case import Case, DynamicStep
 from vlasiator_py.simulation.estimate import DENSITY, THERMAL_SPEED
@@ -18,6 +20,7 @@ FIELD_MARGIN = 1.05
 """The survey knows the field solver's limit no better than this, unless B is uniform."""
 MOMENT_TOLERANCE = 0.05
 DIVERGENCE_TOLERANCE = 0.01
+LIGHT_SPEED = 299_792_458.0
 VACUUM = 1e-4
 """A density under this part of the highest counts as a vacuum."""
 
@@ -118,9 +121,23 @@ def _warnings(case: Case, survey: Survey) -> Iterator[str]:
                 f"the initial div B reaches {relative:.2g} of B/dx, and the solver keeps it. Noise in B does that, "
                 "and some set-ups have it unless magXPertAbsAmp and its like are set to 0"
             )
+    for face, boundary in case.boundaries.items():
+        if isinstance(boundary, Inflow) and (speed := _alfven_speed(case, boundary)) > LIGHT_SPEED:
+            yield (
+                f"the inflow at {face} has an Alfvén speed of {speed:.3g} m/s, above that of light; "
+                "its file must give B in T and the density in 1/m³"
+            )
     if isinstance(case.dt, DynamicStep) and 0 < (dt := first_dt(case, survey)) < case.dt.floor:
         solver = limiting_solver(case, survey.limits)[0]
         yield f"the {solver} limit gives dt = {dt:.3g} s, under bailout.min_dt = {case.dt.floor:g} s: the run will stop"
+
+
+def _alfven_speed(case: Case, inflow: Inflow) -> float:
+    """In the inflow's strongest B, at its highest densities; 0 for a vacuum."""
+    masses = {population.species.name: population.species.mass for population in case.populations}
+    density = sum(masses[name] * max(state.density for state in inflow.history(name)) for name in inflow.states)
+    field = max(math.hypot(*state.magnetic_field) for state in inflow.history(next(iter(inflow.states))))
+    return field / math.sqrt(MU_0 * density) if density else 0.0
 
 
 def _species_warnings(case: Case, one: SpeciesSurvey) -> Iterator[str]:

@@ -1,18 +1,30 @@
 """The arguments that name a case, which `run` and `check` share: ours, and Vlasiator's spelling of them."""
 
 import difflib
+import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import click
+
+_RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "PALS_RANKID")
 
 
 class CaseCommand(click.Command):
     """Takes any unknown `--section.key=value`, or `--section.key value`, for `--set section.key=value`."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _said_once():
+            return super().parse_args(ctx, self._respelt(ctx, args))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _said_once():
+            return super().invoke(ctx)
+
+    def _respelt(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: option for option in self.get_params(ctx) for name in option.opts if name.startswith("-")}
         rewritten: list[str] = []
         rest = list(args)
@@ -20,7 +32,7 @@ class CaseCommand(click.Command):
             word = rest.pop(0)
             name, equals, value = word.partition("=")
             if word == "--":
-                return super().parse_args(ctx, [*rewritten, word, *rest])
+                return [*rewritten, word, *rest]
             if re.fullmatch(r"\w[\w.+-]*=[^/]*", word) and not Path(word).is_file():
                 raise click.UsageError(f"to replace a key of the cfg, write --set {word}", ctx)
             if name.startswith("--") and name not in options and _could_be_key(name[2:]):
@@ -30,7 +42,23 @@ class CaseCommand(click.Command):
             else:
                 takes_value = word in options and not getattr(options[word], "is_flag", True)
                 rewritten += [word, rest.pop(0)] if takes_value and rest else [word]
-        return super().parse_args(ctx, rewritten)
+        return rewritten
+
+
+def is_later_rank() -> bool:
+    """Whether a launcher started this process as one of several, and not as the first. It needs no MPI library."""
+    return any(os.environ.get(name, "0") != "0" for name in _RANK_VARIABLES)
+
+
+@contextmanager
+def _said_once() -> Iterator[None]:
+    """Rank 0 reports a wrong command line. The others end well, or the launcher might kill it before it has."""
+    try:
+        yield
+    except click.UsageError:
+        if is_later_rank():
+            raise click.exceptions.Exit(0) from None
+        raise
 
 
 def _could_be_key(name: str) -> bool:
