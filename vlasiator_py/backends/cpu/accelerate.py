@@ -4,14 +4,14 @@ import math
 from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.block_hash import fill_hash
-from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Cell, Pool, cell_of, copy_block
+from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Cell, Pool, cell_of, copy_block, prefetch_block
 from vlasiator_py.backends.cpu.build_columns import ColumnSets, build_columns
 from vlasiator_py.backends.cpu.column_extents import Map, column_extents, is_usable, sweep_map
 from vlasiator_py.backends.cpu.fill_probe import Blocks, bounding_box, fill_probe, locate_blocks
 from vlasiator_py.backends.cpu.flatten_probe import flatten_probe
 from vlasiator_py.backends.cpu.lanes import BLOCK
 from vlasiator_py.backends.cpu.machine import address_of, float32s, float64s, int32s
-from vlasiator_py.backends.cpu.remap_columns import Remap, find_fresh_slots, remap_columns
+from vlasiator_py.backends.cpu.remap_columns import AHEAD, Remap, find_fresh_slots, remap_columns
 from vlasiator_py.backends.cpu.scan_probe import Starts, scan_probe
 from vlasiator_py.backends.cpu.team import (
     COLUMNS,
@@ -111,6 +111,7 @@ def _put_back(team: Team, blocks: Blocks, cell: Cell, mesh: tuple[int, int, int]
     if built.block_count <= cell.room:
         first, end = share(team, built.block_count)
         for slot in range(first, end):
+            prefetch_block(blocks.values + BLOCK * built.slots[min(slot + AHEAD, end - 1)])
             place = blocks.places + 3 * built.slots[slot]
             cell.ids[slot] = place[0] + mesh[0] * (place[1] + mesh[1] * place[2])
             copy_block(cell.values + BLOCK * slot, blocks.values + BLOCK * built.slots[slot])

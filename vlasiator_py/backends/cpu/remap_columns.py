@@ -25,7 +25,7 @@ from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks, turn_block
 from vlasiator_py.backends.cpu.team import COLUMN, HOMES, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
 from vlasiator_py.backends.cpu.tracing import Lanes, Memory, Pointer, formula, inline, routine
 
-_AHEAD = 12
+AHEAD = 12
 """This many of the next columns' blocks are on their way to the cache while a column is remapped."""
 
 
@@ -61,7 +61,10 @@ class _Edges(NamedTuple):
 
 
 class _Profile(NamedTuple):
-    """A source cell's integral from its lower face to x, as x (mean + (x - 1) cubic(x)): exact at both faces."""
+    """A source cell's integral from its lower face to x, as x mean + w (a + b x + w (c + d x)) with w = x (x - 1).
+
+    It is exact at both faces, and a shorter chain of operations than Horner's form.
+    """
 
     mean: Lanes
     cubic: tuple[Lanes, Lanes, Lanes, Lanes]
@@ -79,7 +82,7 @@ def _profile(cell: Pointer, shape: Pointer) -> _Profile:
     below, above, lower_slope, upper_slope = load_shape(shape)
     linear, change = below - lower_slope * 0.5, above - below
     third = linear + (upper_slope * 0.5 - above) - change * 2.0
-    return _Profile(load(cell), (below, linear, change - linear - third, third))
+    return _Profile(load(cell), (below, change, change - linear, third))
 
 
 @formula
@@ -91,7 +94,8 @@ def _first_cut(edges: _Edges, distance: Lanes) -> tuple[Lanes, Lanes]:
 @formula
 def _give_share(target: Pointer, profile: _Profile, edges: _Edges, cut: Lanes, given: Lanes) -> tuple[Lanes, Lanes]:
     x, (a, b, c, d) = minimum(maximum(cut, 0.0), 1.0), profile.cubic
-    mass = x * (profile.mean + (x - 1.0) * (a + x * (b + x * (c + x * d))))
+    w = x * x - x
+    mass = x * profile.mean + w * (a + b * x + w * (c + d * x))
     # Rounding must not make a share negative.
     mass = minimum(maximum(mass, minimum(profile.mean, 0.0)), maximum(profile.mean, 0.0))
     store(target, load(target) + (mass - given))
@@ -205,10 +209,10 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
             record = built.columns + 3 * number
             reorder_blocks(column, remap.values, built.slots + record[0], record[1], remap.values_axis)
             clear_block(column + BLOCK * record[1])
-            for ahead in range(fetched, min(record[0] + record[1] + _AHEAD, built.block_count)):
+            for ahead in range(fetched, min(record[0] + record[1] + AHEAD, built.block_count)):
                 keep_rolled()
                 prefetch_block(remap.values + BLOCK * built.slots[ahead])
-            fetched = record[0] + record[1] + _AHEAD
+            fetched = record[0] + record[1] + AHEAD
             for lane in range(0, PLANE, LANES):
                 first, end = 0, 4 * record[1]
                 while first < end and _is_zero(column + (PLANE * first + lane)):

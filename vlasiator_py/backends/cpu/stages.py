@@ -122,9 +122,8 @@ class CpuStages:
             slots, losses = int(offsets[-1]), np.zeros((built.set_count, 2))
             places, blocks = np.full((slots, 3), VACANT, np.int32), np.empty((slots, *BLOCK_SHAPE), np.float32)
             source, scheme = _part(reordered, columns.slots_start, cell, np.float32), SCHEMES.index(reconstruction)
-            remap = Remap(
-                source, 2, scheme, 0.0, targets, offsets, False, offsets, Blocks(slots, places, blocks, 0), losses
-            )
+            result = Blocks(slots, places, blocks, 0)
+            remap = Remap(source, 2, scheme, 0.0, targets, offsets, False, offsets, result, losses)
             in_order = built._replace(slots=np.arange(built.block_count, dtype=np.int32))
             sweep = typed(rows[cell], np.float64), axis, mesh.blocks[axis]
             self._run(stage_kernels.run_remap_columns, cell, in_order, *sweep, remap)
