@@ -63,7 +63,7 @@ def find_cfg(case: str | os.PathLike[str]) -> Path:
         return Path(name)
     if name in known:
         return known[name]
-    near = [f"{name}.cfg"] * os.path.isfile(f"{name}.cfg") or difflib.get_close_matches(Path(name).stem, known, 1)
+    near = [f"{name}.cfg"] * os.access(f"{name}.cfg", os.F_OK) or difflib.get_close_matches(Path(name).stem, known, 1)
     raise InputError(
         f"{name} is neither a cfg file nor a ready-made case{f'; did you mean {near[0]}?' if near else '.'} "
         f"The ready-made cases are {', '.join(known)}"

@@ -6,14 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from vlasiator_py.cases.survey import SpeciesSurvey, Survey, relative_divergence, resolved_spacing
-from vlasiator_py.cases.verdict import cells_per_thermal_speed, first_dt, wall_distance
 from vlasiator_py.fields.settings import HybridFields
 from vlasiator_py.mesh.boundaries import Inflow
 from vlasiator_py.mesh.vectors import AXES
 from vlasiator_py.simulation.case import Case, DynamicStep, Stream
 from vlasiator_py.simulation.estimate import Memory, format_bytes
 from vlasiator_py.simulation.schedule import Every
+from vlasiator_py.simulation.survey import (
+    SpeciesSurvey,
+    Survey,
+    cells_per_thermal_speed,
+    first_dt,
+    relative_divergence,
+    resolved_spacing,
+    wall_distance,
+)
 from vlasiator_py.simulation.time_control import bands, field_subcycles, limiting_solver
 
 Rows = Iterator[tuple[str, str]]

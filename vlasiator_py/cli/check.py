@@ -18,16 +18,17 @@ def command(case: str | None, run_config: str | None, overrides: tuple[str, ...]
 
     from vlasiator_py.cases.reading import read_cfg
     from vlasiator_py.cases.report import format_report
-    from vlasiator_py.cases.survey import survey
-    from vlasiator_py.cases.verdict import refuse_hopeless, remarks
+    from vlasiator_py.cases.verdict import refuse_hopeless
+    from vlasiator_py.simulation.advice import advice
     from vlasiator_py.simulation.estimate import describe_shortage, estimated_memory
+    from vlasiator_py.simulation.survey import survey
 
     built, cfg = read_cfg(name, overrides)
     figures, memory = survey(built), estimated_memory(built)
     refuse_hopeless(cfg, built, figures)
     click.echo(f"{cfg.path}: the set-up {cfg['project']}")
     click.echo(format_report(built, figures, memory))
-    for line in remarks(cfg, built, figures):
+    for line in [*(f"note: {note}" for note in cfg.notes), *advice(built, figures)]:
         click.echo(line)
     if memory.total > (free := psutil.virtual_memory().available):
         click.echo("warning: " + describe_shortage(built, memory, free, "this machine's memory"))

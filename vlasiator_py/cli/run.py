@@ -52,19 +52,18 @@ def command(
         raise click.UsageError("give --resume or --overwrite, not both")
 
     from vlasiator_py.cases.reading import read_cfg
-    from vlasiator_py.cases.survey import survey
-    from vlasiator_py.cases.verdict import refuse_hopeless, remarks
+    from vlasiator_py.cases.verdict import refuse_hopeless
     from vlasiator_py.parallel.communicator import Communicator
+    from vlasiator_py.simulation.survey import survey
 
     comm = Communicator()
     with comm.together():
         built, cfg = read_cfg(name, overrides)
         if comm.is_root:
-            figures = survey(built)
             if not resume:
-                refuse_hopeless(cfg, built, figures)
-            for line in remarks(cfg, built, figures):
-                click.echo(line)
+                refuse_hopeless(cfg, built, survey(built))
+            for note in cfg.notes:
+                click.echo(f"note: {note}")
 
     from vlasiator_py.simulation.simulation import Simulation
 

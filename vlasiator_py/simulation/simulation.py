@@ -20,6 +20,7 @@ from vlasiator_py.mesh.vdf import VDF
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.resources import find_resources
 from vlasiator_py.simulation import checkpoint, guards, observe, step
+from vlasiator_py.simulation.advice import advice
 from vlasiator_py.simulation.assembly import blank_state
 from vlasiator_py.simulation.case import Case
 from vlasiator_py.simulation.describe import describe
@@ -31,6 +32,7 @@ from vlasiator_py.simulation.schedule import Every
 from vlasiator_py.simulation.start import initialise
 from vlasiator_py.simulation.state import Clock, State
 from vlasiator_py.simulation.summary import format_summary, summarise
+from vlasiator_py.simulation.survey import survey
 from vlasiator_py.simulation.trace import Trace
 
 if TYPE_CHECKING:
@@ -122,6 +124,9 @@ class Simulation:
             require(not (overwrite and resume), "choose one of overwrite and resume")
             require(not resume or output is not None, "resume needs the output of the earlier run")
             require(not resume or self._state is None, "only a new Simulation can resume; this one has started")
+            if self.is_root and not self._quiet:
+                for line in advice(case, survey(case)):
+                    self.print(line)
         with contextlib.ExitStack() as stack:
             store, saved = (None, None) if output is None else self._open(Path(output), overwrite, resume)
             if store:

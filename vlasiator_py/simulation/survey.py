@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vlasiator_py.cases.on_mesh import Moments, OnMesh, nominal_moments, on_mesh
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.constants import BOLTZMANN, ELEMENTARY_CHARGE, MU_0, PROTON_MASS
 from vlasiator_py.fields.sampling import on_faces
@@ -14,7 +13,7 @@ from vlasiator_py.mesh.boundaries import Inflow, classify
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.population import Population
 from vlasiator_py.mesh.species import Species
-from vlasiator_py.simulation.case import Case
+from vlasiator_py.simulation.case import Case, DynamicStep
 from vlasiator_py.simulation.estimate import (
     DENSITY,
     DRIFT,
@@ -25,7 +24,8 @@ from vlasiator_py.simulation.estimate import (
     peak_radii,
     sample_cells,
 )
-from vlasiator_py.simulation.time_control import Limits
+from vlasiator_py.simulation.on_mesh import Moments, OnMesh, nominal_moments, on_mesh
+from vlasiator_py.simulation.time_control import Limits, next_dt
 from vlasiator_py.vlasov.initial import peak_rows
 
 
@@ -54,7 +54,7 @@ class Survey(NamedTuple):
 
 
 def survey(case: Case) -> Survey:
-    """For a case whose populations are Maxwellians, as those of a cfg are."""
+    """A population with a Sampled f counts as empty."""
     grid, cells = case.grid, _cells(case.grid)
     layers = classify(grid, case.boundaries, cells).layer
     peaks = [initial_peaks(case, population, cells) for population in case.populations]
@@ -76,6 +76,21 @@ def survey(case: Case) -> Survey:
     complete = grid.size <= SAMPLED_CELLS or all(map(_is_uniform, case.populations))
     divergence = abs(((above - field) / grid.spacing).sum(axis=1)).max()
     return Survey(species, complete, limits, lengths, plasma.charge.min() / ELEMENTARY_CHARGE, strongest, divergence)
+
+
+def first_dt(case: Case, survey: Survey) -> float:
+    """The dt with which the run starts."""
+    return next_dt(case, survey.limits, case.dt.first if isinstance(case.dt, DynamicStep) else case.dt)
+
+
+def cells_per_thermal_speed(one: SpeciesSurvey) -> Array:
+    """[peak, axis], with the thermal speed sqrt(kT/m)."""
+    return one.peaks[:, THERMAL_SPEED] / one.species.mesh.spacing
+
+
+def wall_distance(one: SpeciesSurvey) -> Array:
+    """[axis]: the fewest blocks between those that are stored and an edge of the mesh."""
+    return np.min([given.wall_distance for _, given in one.examples], axis=0)
 
 
 def resolved_spacing(grid: SpatialGrid) -> Array:
