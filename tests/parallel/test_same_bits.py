@@ -1,5 +1,7 @@
 """A result does not depend on how it was distributed."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from support.cases import SPEED, WIDTH, B, box, fingerprint, kelvin, lumpy_case, on_ranks, protons, simulate
@@ -16,6 +18,7 @@ CASES = {
     "1D, open": {"shape": (13, 1, 1), "open_axes": "x"},
     "2D, open": {"shape": (7, 6, 1), "open_axes": "xy", "fields": HYBRID},
     "3D": {"shape": (5, 3, 4), "species": protons(threshold=1e-12, conserve_mass=True), "end_step": 3},
+    "two species, open on all sides": {"shape": (5, 6, 5), "open_axes": "xyz", "end_step": 2, "mixed": True},
 }
 BALANCES = [
     vp.Balance(partition=name, interval=interval, tolerance=1)
@@ -24,8 +27,27 @@ BALANCES = [
 ]
 
 
+def build(mixed=False, **options):
+    if not mixed:
+        return lumpy_case(**options)
+    case = lumpy_case(species=protons(4, 6, threshold=1e-13), **options)
+    alpha = vp.Species(
+        "alpha",
+        vp.VelocityMesh(-4e5, (4e5, 5e5, 3e5), (3, 4, 2)),
+        mass=4 * vp.PROTON_MASS,
+        charge=2 * vp.ELEMENTARY_CHARGE,
+    )
+    return dataclasses.replace(
+        case,
+        populations=[*case.populations, vp.Population(alpha, vp.Maxwellian(1e5, kelvin(SPEED), (0, SPEED / 2, 0)))],
+        fields=dataclasses.replace(HYBRID, bulk_weighting="charge"),
+        boundaries={**case.boundaries, "y+": vp.Outflow({"alpha": "none"}), "z-": vp.Outflow(precedence=1)},
+        acceleration=vp.Acceleration(wall_margin=0, inflow_cells=True, cycle_order=True),
+    )
+
+
 def digest(name, threads=1, **options):
-    simulation = simulate(lumpy_case(**CASES[name], **options), threads=threads)
+    simulation = simulate(build(**CASES[name], **options), threads=threads)
     simulation.run()
     return fingerprint(simulation)
 

@@ -171,6 +171,20 @@ def test_an_error_on_one_rank_ends_them_all():
     assert "ZeroDivisionError" in done.stderr
 
 
+def test_an_exit_in_one_ranks_callback_ends_them_all():
+    name = script("""
+        simulation = simulate(lumpy_case((4, 1, 1)))
+        simulation.add_callback(lambda s: s.is_root or s.step < 2 or exit(3), vp.Every(steps=1))
+        simulation.run()
+    """)
+    python(name, ranks=2, status=3)
+
+
+def test_an_error_that_the_ranks_share_is_printed_once():
+    name = script("simulate(lumpy_case((4, 1, 1), end_step=None)).run()")
+    assert python(name, ranks=2, status=2).stderr.count("InputError: the case has no end_time") == 1
+
+
 def test_a_kernel_that_fails_on_one_rank_ends_them_all():
     name = script("""
         def fail(*arguments):

@@ -63,20 +63,34 @@ def case(**options):
     [
         (lambda: vp.InflowState(1e6, 1e5, 4e5), "inflow velocity is a vector"),
         (lambda: vp.InflowState(1e6, 1e5, 0, 5e-9), "inflow magnetic field is a vector"),
-        (lambda: vp.Inflow(WIND), "Inflow.states must be a Mapping"),
-        (lambda: vp.Inflow({"proton": PEAK}), "inflow states of proton"),
-        (lambda: case(grid=box((6, 1, 1), (0, 1, 1)), boundaries={"x-": vp.Outflow, "x+": vp.Outflow()}), "face x-"),
-        (lambda: case(fields=vp.HybridFields), "Case.fields must be a HybridFields or PrescribedFields"),
-        (lambda: case(populations=vp.Population(protons(), PEAK)), "Case.populations must be a Sequence"),
-        (lambda: case(populations=[protons()]), "Case.populations must be a Population"),
+        (lambda: vp.InflowState(1e6, (1e5, 1e5, 2e5), 0), "InflowState.temperature must be a number"),
+        (lambda: vp.Inflow(WIND), "Inflow.states must be a dict"),
+        (lambda: vp.Inflow({"proton": PEAK}), r"states\['proton'\] must be an InflowState or a list"),
+        (lambda: vp.Inflow({protons(): WIND}), "a key of Inflow.states must be a string"),
+        (lambda: vp.Outflow("Copy"), "'copy' or 'none' or a dict, not 'Copy'"),
+        (lambda: vp.SpatialGrid((6,), 0, 1), "shape must be one number or three"),
+        (lambda: case(boundaries={"x-": vp.Outflow}), r"Case.boundaries\['x-'\] must be an Inflow or an Outflow"),
+        (lambda: case(fields=vp.HybridFields), "Case.fields must be a HybridFields or a PrescribedFields"),
+        (lambda: case(populations=vp.Population(protons(), PEAK)), "Case.populations must be a list"),
         (lambda: case(checkpoints=vp.Every(steps=9)), "Case.checkpoints must be a Checkpoints or None"),
-        (lambda: case(acceleration=False), "Case.acceleration"),
-        (lambda: case(diagnostics=1), "Case.diagnostics must be an Every"),
-        (lambda: vp.Stream("bulk", 1.0), "Stream.every"),
-        (lambda: vp.Checkpoints(3600), "Checkpoints.every"),
-        (lambda: vp.Population(protons(), [PEAK, vp.Sampled(max, 0, 1)]), "must be a Maxwellian"),
+        (lambda: case(translation="no"), "Case.translation must be True or False"),
+        (lambda: case(end_step=np.inf), "Case.end_step must be a whole number"),
+        (lambda: vp.Every(steps=0.5), "Every.steps must be a whole number or None"),
+        (lambda: vp.Stream(variables="vg_rhom"), "Stream.variables must be a list"),
+        (lambda: vp.Stream(f_line_strides=(2, 1)), "f_line_strides must be 3 numbers"),
+        (lambda: vp.HybridFields(electrons=1e5), "electrons must be an Electrons or None"),
+        (lambda: vp.Population(protons(), [PEAK, vp.Sampled(max, 0, 1)]), r"initial\[1\] must be a Maxwellian"),
+        (lambda: vp.Simulation("a.cfg"), "must be a Case"),
     ],
 )
 def test_a_setting_of_the_wrong_kind_is_named(build, message):
     with pytest.raises(vp.InputError, match=message):
         build()
+
+
+def test_numbers_of_any_type_become_those_of_python():
+    """A dt in single precision would otherwise make the clock so."""
+    made = case(dt=np.float32(0.5), end_step=1e3, streams=[vp.Stream(f_line_strides=np.ones(3))], translation=np.True_)
+    assert repr((made.dt, made.end_step, made.streams[0].f_line_strides, made.translation)) == (
+        "(0.5, 1000, (1, 1, 1), True)"
+    )

@@ -1,8 +1,5 @@
 """The errors that a user can act on. The command line prints their message and exits with their status."""
 
-from types import UnionType
-from typing import get_args
-
 
 class Error(Exception):
     """The base of every error that this package raises on purpose."""
@@ -30,10 +27,3 @@ def require(condition: object, message: str) -> None:
     """Raise an InputError with `message` unless `condition` holds."""
     if not condition:
         raise InputError(message)
-
-
-def require_kind(value: object, kind: type | UnionType, name: str) -> None:
-    """Raise an InputError unless the setting `name` is an instance of `kind`."""
-    if not isinstance(value, kind):
-        kinds = " or ".join(one.__name__.replace("NoneType", "None") for one in get_args(kind) or [kind])
-        raise InputError(f"{name} must be {'an' if kinds[0] in 'AEIO' else 'a'} {kinds}, not {value!r:.80}")

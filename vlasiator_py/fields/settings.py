@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal
 
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 from vlasiator_py.mesh.profiles import Profile
 
 
@@ -26,6 +27,7 @@ class Electrons:
     density: float | None = None
 
     def __post_init__(self) -> None:
+        check_fields(self)
         require(0 <= self.temperature < math.inf, f"the electron temperature must not be negative: {self.temperature}")
         require(
             0 <= self.polytropic_index < math.inf, f"polytropic_index must not be negative: {self.polytropic_index}"
@@ -60,10 +62,10 @@ class HybridFields:
     cfl: tuple[float, float] = (0.4, 0.5)
 
     def __post_init__(self) -> None:
+        check_fields(self)
         require(self.hall_order in (0, 1, 2), f"hall_order is 0, 1 or 2, not {self.hall_order!r}")
         require(0 <= self.resistivity < math.inf, f"resistivity must not be negative: {self.resistivity}")
         require(0 <= self.density_floor < math.inf, f"density_floor must not be negative: {self.density_floor}")
-        require(self.bulk_weighting in ("mass", "charge"), "bulk_weighting is 'mass' or 'charge'")
         require(self.max_wave_speed > 0, f"max_wave_speed must be positive: {self.max_wave_speed}")
         require(self.max_subcycles >= 1, f"max_subcycles must be at least 1: {self.max_subcycles}")
         require(0 < self.cfl[0] <= self.cfl[1] <= 1, f"the fields' cfl must be (min, max) within (0, 1]: {self.cfl}")

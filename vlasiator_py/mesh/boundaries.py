@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import require, require_kind
+from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.vectors import AXES, as_vector, require_components
 
@@ -34,13 +35,14 @@ class InflowState:
     time: float = 0.0
 
     def __post_init__(self) -> None:
-        require(0 <= self.density < np.inf, f"an inflow density must not be negative, and is {self.density}")
-        require(0 < self.temperature < np.inf, f"an inflow temperature must be positive, and is {self.temperature}")
-        require(np.isfinite(self.time), f"an inflow time must be finite, and is {self.time}")
         for key, name in (("velocity", "the inflow velocity"), ("magnetic_field", "the inflow magnetic field")):
             given = getattr(self, key)
             self.__dict__[key] = as_vector(given, name)
             require_components(given, name)
+        check_fields(self)
+        require(0 <= self.density < np.inf, f"an inflow density must not be negative, and is {self.density}")
+        require(0 < self.temperature < np.inf, f"an inflow temperature must be positive, and is {self.temperature}")
+        require(np.isfinite(self.time), f"an inflow time must be finite, and is {self.time}")
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,9 @@ class Inflow:
     precedence: int = 3
 
     def __post_init__(self) -> None:
-        require_kind(self.states, Mapping, "Inflow.states")
+        check_fields(self)
         require(self.states, "an Inflow needs the state of at least one species")
         for name in self.states:
-            require_kind(self.states[name], InflowState | Sequence, f"the inflow states of {name}")
             times = [state.time for state in self.history(name)]
             require(times and (np.diff(times) > 0).all(), f"the inflow states of {name} must have rising times")
 
@@ -94,8 +95,7 @@ class Outflow:
     precedence: int = 4
 
     def __post_init__(self) -> None:
-        for scheme in [self.scheme] if isinstance(self.scheme, str) else self.scheme.values():
-            require(scheme in ("copy", "none"), f"an outflow scheme is 'copy' or 'none', not {scheme!r}")
+        check_fields(self)
 
     def scheme_of(self, species: str) -> Scheme:
         """The scheme of one species."""
@@ -119,7 +119,6 @@ def require_boundaries(grid: SpatialGrid, boundaries: Boundaries) -> None:
     """Every axis must be periodic or have a boundary on both faces."""
     for face in boundaries:
         require(face in FACES, f"{face!r} is not a face; the faces are {', '.join(FACES)}")
-        require_kind(boundaries[face], Inflow | Outflow, f"the boundary on the face {face}")
     for axis, name in enumerate(AXES):
         for face in (f"{name}-", f"{name}+"):
             if grid.periodic[axis]:

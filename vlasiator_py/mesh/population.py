@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from vlasiator_py.core.arrays import Array
-from vlasiator_py.core.errors import require_kind
+from vlasiator_py.core.settings import check_fields
 from vlasiator_py.mesh.profiles import Profile
 from vlasiator_py.mesh.species import Species
 
@@ -42,7 +42,4 @@ class Population:
     initial: Maxwellian | Sequence[Maxwellian] | Sampled = ()
 
     def __post_init__(self) -> None:
-        require_kind(self.species, Species, "Population.species")
-        require_kind(self.initial, Maxwellian | Sampled | Sequence, "Population.initial")
-        for peak in self.initial if isinstance(self.initial, Sequence) else ():
-            require_kind(peak, Maxwellian, f"each initial peak of {self.species.name}")
+        check_fields(self)

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 
 from vlasiator_py.core.constants import ELEMENTARY_CHARGE, PROTON_MASS
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 from vlasiator_py.mesh.velocity_mesh import VelocityMesh
 
 MAX_HALO_WIDTH = 8
@@ -40,6 +41,7 @@ class Species:
     conserve_mass: bool = False
 
     def __post_init__(self) -> None:
+        check_fields(self)
         require_name(self.name, "species")
         require(0 < self.mass < math.inf, f"{self.name}: mass must be positive, not {self.mass}")
         require(math.isfinite(self.charge), f"{self.name}: charge must be finite, not {self.charge}")

@@ -15,7 +15,7 @@ Shape: TypeAlias = tuple[int, int, int]
 def as_vector(value: float | Sequence[float], name: str) -> Vector:
     """Three finite floats; one number stands for all three."""
     try:
-        x, y, z = np.broadcast_to(np.asarray(value, float), 3).tolist()
+        x, y, z = map(float, value if np.ndim(value) else [value] * 3)  # type: ignore[arg-type]
     except (TypeError, ValueError):
         raise InputError(f"{name} must be one number or three, not {value!r}") from None
     require(np.isfinite([x, y, z]).all(), f"{name} must be finite, not {value!r}")

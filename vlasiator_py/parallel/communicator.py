@@ -23,6 +23,7 @@ MAX_MESSAGE_BYTES = 2**30
 _SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 _RANK_VARIABLES = ("PMI_RANK", "PMIX_RANK", "PALS_RANKID")
 _SPIN_SECONDS = 2e-3
+_PATIENCE_SECONDS = 10
 
 
 @functools.cache
@@ -47,6 +48,8 @@ def world() -> Any:
 
 def _abort_after(hook: Any, kind: type[BaseException], error: BaseException, traceback: TracebackType | None) -> None:
     """An uncaught exception on one rank would leave the others waiting for ever."""
+    if isinstance(error, Error) and error.on_every_rank and world().rank:
+        time.sleep(_PATIENCE_SECONDS)  # rank 0 prints it and ends the job, unless it has caught it
     hook(kind, error, traceback)
     _abort(error.exit_status if isinstance(error, Error) else 1)
 
@@ -102,12 +105,8 @@ class Communicator:
         if self._mpi:
             self.wait([self._mpi.Ibarrier()])
 
-    def min(self, values: Any) -> Array:
-        """The elementwise minimum over ranks."""
-        return self._reduce(values, "MIN")
-
     def max(self, values: Any) -> Array:
-        """The elementwise maximum over ranks."""
+        """The elementwise maximum over ranks, all of which must give the same type of number."""
         return self._reduce(values, "MAX")
 
     def sum(self, values: Any) -> Array:
@@ -149,20 +148,34 @@ class Communicator:
             self.wait([self._mpi.Ialltoall(sent, received)])
         return received
 
-    def gather(self, value: Value) -> list[Value]:
-        """Every rank's small Python object, on every rank."""
+    def gather(self, value: Value, root_only: bool = False) -> list[Value]:
+        """Every rank's small Python object, on every rank; with `root_only`, the others get an empty list."""
         if not self._mpi:
             return [value]
         sent = np.frombuffer(pickle.dumps(value), np.uint8)
         sizes = self.all_to_all(np.full(self.size, len(sent)))
+        if root_only and not self.is_root:
+            self.wait([self._mpi.Igatherv(sent, None)])
+            return []
         offsets = offsets_of(sizes)
         received = np.empty(offsets[-1], np.uint8)
-        self.wait([self._mpi.Iallgatherv(sent, (received, (sizes.tolist(), offsets[:-1].tolist())))])
+        start = self._mpi.Igatherv if root_only else self._mpi.Iallgatherv
+        self.wait([start(sent, (received, (sizes.tolist(), offsets[:-1].tolist())))])
         return [pickle.loads(part.data) for part in np.split(received, offsets[1:-1])]
 
     def broadcast(self, value: Value, root: int = 0) -> Value:
         """One rank's small Python object, on every rank."""
-        return self.gather(value if self.rank == root else None)[root]  # type: ignore[return-value]
+        if not self._mpi:
+            return value
+        data = bytearray(pickle.dumps(value) if self.rank == root else b"")
+        data += bytes(int(self.max(len(data))) - len(data))
+        self.wait([self._mpi.Ibcast(data, root)])
+        return value if self.rank == root else pickle.loads(data)
+
+    def first(self, value: Value | None) -> Value | None:
+        """The small Python object of the lowest rank that has one, on every rank."""
+        rank = -int(self.max(-(self.size if value is None else self.rank)))
+        return None if rank == self.size else self.broadcast(value, rank)
 
     @contextmanager
     def together(self) -> Iterator[None]:
@@ -172,8 +185,7 @@ class Communicator:
             yield
         except Error as caught:
             error = caught
-        if self.max(int(error is not None)):
-            first = next(found for found in self.gather(error) if found is not None)
+        if first := self.first(error):
             first.on_every_rank = True
             raise first
 

@@ -3,10 +3,11 @@
 import os
 import socket
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import checked
 from vlasiator_py.parallel.communicator import Communicator
 
 
@@ -14,7 +15,7 @@ class Place(NamedTuple):
     """Where a rank runs."""
 
     host: str
-    cores: frozenset[int]
+    cores: Collection[int]
 
 
 class Resources(NamedTuple):
@@ -27,8 +28,9 @@ class Resources(NamedTuple):
 
 def find_resources(comm: Communicator, threads: int | None, devices: Mapping[str, Sequence[int]] | None) -> Resources:
     """Collective. Without `threads`, OMP_NUM_THREADS counts if it is a number, else the cores that the rank shares."""
+    threads = checked(threads, int | None, "threads")
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-    places = comm.gather(Place(socket.gethostname(), frozenset(cores)))
+    places = comm.gather(Place(socket.gethostname(), tuple(cores)))
     if threads is None and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         threads = max(int(asked), 1)
     with comm.together():

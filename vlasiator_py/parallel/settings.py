@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 
 PartitionName: TypeAlias = Literal["hilbert", "morton", "slabs"]
 
@@ -18,9 +19,6 @@ class Balance:
     tolerance: float = 1.05
 
     def __post_init__(self) -> None:
-        require(
-            self.partition in ("hilbert", "morton", "slabs"),
-            f"partition is 'hilbert', 'morton' or 'slabs', not {self.partition!r}",
-        )
+        check_fields(self)
         require(self.interval >= 0, f"the rebalancing interval must not be negative, and is {self.interval}")
         require(self.tolerance >= 1, f"the rebalancing tolerance must be at least 1, and is {self.tolerance}")

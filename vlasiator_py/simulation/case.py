@@ -1,10 +1,11 @@
 """Everything that defines a run, as frozen settings."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
-from vlasiator_py.core.errors import require, require_kind
+from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 from vlasiator_py.fields.settings import HybridFields, PrescribedFields
 from vlasiator_py.mesh.boundaries import Boundaries, Inflow, require_boundaries
 from vlasiator_py.mesh.grid import SpatialGrid
@@ -31,6 +32,7 @@ class DynamicStep:
     cfl: tuple[float, float] = (0.8, 0.99)
 
     def __post_init__(self) -> None:
+        check_fields(self)
         require(0 <= self.first < math.inf, f"the first dt must not be negative, and is {self.first}")
         require(self.ceiling > 0, f"the ceiling of dt must be positive, and is {self.ceiling}")
         require(self.floor >= 0, f"the floor of dt must not be negative, and is {self.floor}")
@@ -54,8 +56,8 @@ class Stream:
     f_line_strides: tuple[int, int, int] = (0, 0, 0)
 
     def __post_init__(self) -> None:
+        check_fields(self)
         require_name(self.name, "stream")
-        require_kind(self.every, Every, "Stream.every")
         for name in self.variables:
             require(name in GRID_VARIABLES, f"{name!r} is not a variable; there are {', '.join(GRID_VARIABLES)}")
         require(
@@ -77,7 +79,7 @@ class Checkpoints:
     stop_after: int | None = None
 
     def __post_init__(self) -> None:
-        require_kind(self.every, Every, "Checkpoints.every")
+        check_fields(self)
         require(self.keep >= 1, f"at least one checkpoint must be kept, not {self.keep}")
         require(self.stop_after is None or self.stop_after >= 1, f"stop_after must be at least 1: {self.stop_after}")
 
@@ -87,8 +89,9 @@ class Case:
     """A run: it ends at the first step at or past `end_time` (s), or at `end_step`.
 
     `dt` is a fixed step in s, or a DynamicStep. `acceleration=None` and `translation=False` turn those operators off.
-    `initial_state` adds the stream "initial-grid": all of f before the leapfrog's first half step. `diagnostics`
-    schedules the rows of the diagnostics table. `cfg` is the text that a case was read from, kept in its output.
+    `initial_state` adds the stream "initial-grid": all of f before the leapfrog's first half step, if the run
+    starts there. `diagnostics` schedules the rows of the diagnostics table. `cfg` is the text that a case was read
+    from, kept in its output.
     """
 
     grid: SpatialGrid
@@ -109,7 +112,7 @@ class Case:
     cfg: str = field(default="", repr=False)
 
     def __post_init__(self) -> None:
-        self._require_kinds()
+        check_fields(self)
         names = [population.species.name for population in self.populations]
         require(names, "a case needs at least one population")
         require(len(set(names)) == len(names), f"two populations have the same name: {', '.join(names)}")
@@ -125,16 +128,3 @@ class Case:
             listed = boundary.states if isinstance(boundary, Inflow) else boundary.scheme
             for name in () if isinstance(listed, str) else listed:
                 require(name in names, f"the boundary {face} names {name!r}, which is not a population")
-
-    def _require_kinds(self) -> None:
-        require_kind(self.grid, SpatialGrid, "Case.grid")
-        require_kind(self.fields, HybridFields | PrescribedFields, "Case.fields")
-        require_kind(self.boundaries, Mapping, "Case.boundaries")
-        require_kind(self.acceleration, Acceleration | None, "Case.acceleration")
-        require_kind(self.balance, Balance, "Case.balance")
-        require_kind(self.diagnostics, Every, "Case.diagnostics")
-        require_kind(self.checkpoints, Checkpoints | None, "Case.checkpoints")
-        for name, kind in (("populations", Population), ("streams", Stream)):
-            require_kind(getattr(self, name), Sequence, f"Case.{name}")
-            for item in getattr(self, name):
-                require_kind(item, kind, f"each of Case.{name}")

@@ -73,7 +73,7 @@ class Loop:
             output.write_due(before, now)
         for callback, every in self._callbacks:
             if before is None or is_due(every, before, now):
-                callback()
+                self._call(callback)
         enough = output and output.checkpoint_if_due(before or now, now)
         if output and request.save:
             output.write_checkpoint()
@@ -88,6 +88,16 @@ class Loop:
         if request.stop or enough:
             return self._close(Ending("stopped by a STOP file" if request.stop else "stopped after its checkpoints"))
         return None
+
+    def _call(self, callback: Callable[[], object]) -> None:
+        """If a callback exits on one rank, all do: the others would wait for it for ever."""
+        leaving = None
+        try:
+            callback()
+        except SystemExit as caught:
+            leaving = caught
+        if leaving := self._state.comm.first(leaving):
+            raise leaving
 
     def _step(self) -> Ending | None:
         state, output = self._state, self._output

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 
 TIME_EPSILON = 1e-12
 """Relative: a sum of steps may fall this far short of the time that it stands for."""
@@ -22,6 +23,7 @@ class Every:
     wall_time: float | None = None
 
     def __post_init__(self) -> None:
+        check_fields(self)
         for name, value in vars(self).items():
             require(value is None or 0 < value < math.inf, f"Every: {name} must be positive, not {value}")
 

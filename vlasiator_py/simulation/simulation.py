@@ -13,10 +13,12 @@ from vlasiator_py.backends.choice import choose_backend
 from vlasiator_py.backends.interface import Backend, BackendName
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import checked
 from vlasiator_py.core.threads import Threads
 from vlasiator_py.core.timers import IO, Timers
 from vlasiator_py.core.version import VERSION
 from vlasiator_py.mesh.vdf import VDF
+from vlasiator_py.mesh.vectors import Shape
 from vlasiator_py.parallel.communicator import Communicator
 from vlasiator_py.parallel.resources import find_resources
 from vlasiator_py.simulation import checkpoint, guards, observe, step
@@ -57,11 +59,12 @@ class Simulation:
         trace: str | os.PathLike[str] | None = None,
         quiet: bool = False,
     ) -> None:
-        self.case, self._quiet = case, quiet
+        self.case: Case = checked(case, Case, "the case of a Simulation")
+        self._quiet = quiet
         self.timers = backend.timers if isinstance(backend, Backend) else Timers()
         self.timers.timeline = None if trace is None else []
         self.comm = Communicator(self.timers)
-        self._trace = None if trace is None else Trace(Path(trace), self.comm)
+        self._trace = None if trace is None else Trace(Path(trace).expanduser(), self.comm)
         self._resources = find_resources(self.comm, threads, devices)
         self._threads = Threads(self._resources.threads)
         with self.comm.together():
@@ -98,12 +101,12 @@ class Simulation:
 
     def add_callback(self, function: Callable[["Simulation"], object], every: Every) -> None:
         """Have `run` call function(simulation) on every rank, at its first step and then whenever `every` is due."""
-        self._callbacks.append((functools.partial(function, self), every))
+        self._callbacks.append((functools.partial(function, self), checked(every, Every, "every")))
 
     def advance(self, steps: int = 1) -> None:
         """Take steps, whatever the case's end, with no output and no callbacks. Raises a RunError on a bailout."""
         state = self._running_state()
-        for _ in range(steps):
+        for _ in range(checked(steps, int, "steps")):
             guards.check_wall(state)
             rebalance_if_due(state)
             with guards.changing(state):
@@ -128,7 +131,7 @@ class Simulation:
                 for line in advice(case, survey(case)):
                     self.print(line)
         with contextlib.ExitStack() as stack:
-            store, saved = (None, None) if output is None else self._open(Path(output), overwrite, resume)
+            store, saved = (None, None) if output is None else self._open(Path(output).expanduser(), overwrite, resume)
             if store:
                 stack.enter_context(store)
                 stack.enter_context(requests.listening())
@@ -157,9 +160,10 @@ class Simulation:
         state, shape = self._running_state(), self.case.grid.shape
         ions = [ions for ions in state.ions if ions.name == species]
         with self.comm.together():
+            cell = checked(cell, Shape, "the cell")
             require(ions, f"there is no species {species!r}; there are {', '.join(ions.name for ions in state.ions)}")
-            inside = len(cell) == 3 and all(i in range(n) for i, n in zip(cell, shape, strict=True))
-            require(inside, f"the cell {tuple(cell)} is not in a grid of {shape} cells")
+            inside = all(i in range(n) for i, n in zip(cell, shape, strict=True))
+            require(inside, f"the cell {cell} is not in a grid of {shape} cells")
         cell_id = self.case.grid.cell_ids(np.array([cell], np.int64))
         own = np.flatnonzero(state.domain.share.ids == cell_id)
         blocks = observe.saved_cells(state, ions, own)[species].fetch(slice(None))[1:]
@@ -167,7 +171,7 @@ class Simulation:
         return VDF(ions[0].f.species.mesh, ids.copy(), values.copy())
 
     def totals(self) -> dict[str, float]:
-        """Sums over the interior, by names such as "proton/mass": the mass ledger, momenta and energies."""
+        """The mass ledger, momenta and energies of the interior, and all blocks, by names such as "proton/mass"."""
         return observe.totals(self.state)
 
     @property

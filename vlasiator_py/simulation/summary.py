@@ -20,7 +20,7 @@ def summarise(state: State, threads: int, first_step: int, ended: str) -> dict[s
         "last_step": state.clock.step,
         "ended": ended,
         "phase_space_cells": cells,
-        "timers": timer_rows(comm.gather(own_times(state.timers)), cells),
+        "timers": comm.broadcast(timer_rows(comm.gather(own_times(state.timers), root_only=True), cells)),
         "totals": totals(state),
     }
 

@@ -12,6 +12,7 @@ from vlasiator_py.backends.choice import choose_backend
 from vlasiator_py.backends.interface import Backend, BackendName
 from vlasiator_py.core.arrays import Array, DeviceArray, offsets_of
 from vlasiator_py.core.errors import InputError, RunError, require
+from vlasiator_py.core.settings import checked
 from vlasiator_py.core.threads import Threads
 from vlasiator_py.core.timers import Timers
 from vlasiator_py.mesh.distribution import Distribution, PackedBlocks
@@ -56,7 +57,8 @@ class Accelerator:
         backend: BackendName | Backend = "auto",
         threads: int | None = None,
     ) -> None:
-        self.species, self.settings = species, settings or Acceleration()
+        self.species: Species = checked(species, Species, "the species of an Accelerator")
+        self.settings: Acceleration = checked(settings or Acceleration(), Acceleration, "an Accelerator's settings")
         if not isinstance(backend, Backend):
             count = find_resources(Communicator(alone=True), threads, None).threads
             backend = choose_backend(backend, Threads(count), Timers())
@@ -89,6 +91,7 @@ class Accelerator:
         model, q (E + (v − V) × B), in which V itself gains q E / m in every second.
         """
         backend, species, settings = self._backend, self.species, self.settings
+        dt, steps = checked(dt, float, "dt"), checked(steps, int, "steps")
         require(math.isfinite(dt), f"dt must be finite, not {dt}")
         require(steps >= 0, f"steps must not be negative, and is {steps}")
         on_host = not hasattr(values, "__cuda_array_interface__")

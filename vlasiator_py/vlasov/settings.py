@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from vlasiator_py.backends.stages import Reconstruction
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.settings import check_fields
 
 MAX_ROTATION = 60.0
 """Past this angle, one of SLICE-3D's sweeps can squeeze or stretch the mesh by more than a factor of two."""
@@ -27,10 +28,7 @@ class Acceleration:
     inflow_cells: bool = False
 
     def __post_init__(self) -> None:
-        require(
-            self.reconstruction in ("plm", "ppm", "pqm"),
-            f"reconstruction is 'pqm', 'ppm' or 'plm', not {self.reconstruction!r}",
-        )
+        check_fields(self)
         require(
             0 < self.max_rotation <= MAX_ROTATION,
             f"max_rotation must be above 0 and at most {MAX_ROTATION:g} degrees, not {self.max_rotation}",
