@@ -67,7 +67,8 @@ def _about_fields(case: Case, survey: Survey, plasma_is_known: bool) -> Iterator
             yield f"{switch} is off: nothing damps the shortest waves, which may then grow"
         if fields.evolve and (relative := relative_divergence(case, survey)) > DIVERGENCE_TOLERANCE:
             noise = ". Noise in B does that, and some set-ups have it unless magXPertAbsAmp and its like are set to 0"
-            yield f"the initial div B reaches {relative:.2g} of B/dx, and the solver keeps it{_setting(case, noise, '')}"
+            cause = _setting(case, noise, "")
+            yield f"the initial div B reaches {relative:.2g} of B/dx, and the solver keeps it{cause}"
     for face, boundary in case.boundaries.items():
         if isinstance(boundary, Inflow) and (speed := _alfven_speed(case, boundary)) > LIGHT_SPEED:
             yield (
