@@ -88,6 +88,15 @@ def test_a_slip_on_several_ranks_is_one_message(slip):
     assert cli("run", "demo", slip, ranks=2, status=2).stderr.count("Error:") == 1
 
 
+def test_a_tilde_that_the_shell_leaves_is_the_home_folder(command, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    write(folder="home")
+    command("run", "--run_config=~/case.cfg", "--output=~/a.zarr", *CPU)
+    command("export", "~/a.zarr", "--to=vtk", "--output=~/vtk")
+    command("plot", "~/a.zarr", "fg_b", "--output=~/b.png")
+    assert Path("home/vtk/bulk.pvd").exists() and Path("home/b.png").exists() and not Path("~").exists()
+
+
 def test_a_name_without_its_suffix_is_recognised(command):
     assert "did you mean case.cfg?" in command("check", write().stem, status=2)
 

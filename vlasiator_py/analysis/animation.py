@@ -31,7 +31,8 @@ def animate(
     """
     require_run(run, 1, "an animation")
     require(callable(draw), f"animate takes a function that draws: animate(run, path, vlasiator_py.plot, {draw!r})")
-    writer = _writer(Path(path), len(run), fps)
+    path = Path(path).expanduser()
+    writer = _writer(path, len(run), fps)
     figure = Figure(figsize=drawing.FIGURE_SIZE, layout="compressed")
 
     def frame(snapshot: Snapshot) -> Axes:
@@ -44,7 +45,7 @@ def animate(
     if options.get("limits") is None and np.isfinite(shown).all():
         options["limits"] = _common_limits(shown, is_map, is_distribution=draw in (plot_vdf, plot_phase_space))
     try:
-        with writer.saving(figure, Path(path), dpi=120):
+        with writer.saving(figure, path, dpi=120):
             for snapshot in run:
                 frame(snapshot).set(xlim=across, **{"ylim": up} if is_map else {})
                 writer.grab_frame()

@@ -34,9 +34,10 @@ def export(
 
     Returns the files. None is replaced without `overwrite`, and none is ever left half written.
     """
-    files = planned_files(run, Path(folder), to, variables, overwrite)
+    folder = Path(folder).expanduser()
+    files = planned_files(run, folder, to, variables, overwrite)
     try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         for snapshot, file in zip(run, files, strict=False):
             with _staged(file) as staged:
                 _write_snapshot(snapshot, staged, to, variables)

@@ -31,11 +31,12 @@ MAX_CUT_POINTS = 2**22
 
 def open(path: str | os.PathLike[str], *, stream: str | None = None) -> "Run":
     """Open a Zarr store, a VLSV file or a folder of VLSV files. `stream` is by default the first."""
-    reader = _reader_of(Path(path))
+    path = Path(path).expanduser()
+    reader = _reader_of(path)
     require(reader.streams, f"{path} holds no snapshot yet")
     if stream is not None and stream not in reader.streams:
         raise unknown("stream", stream, reader.streams)
-    return Run(Path(path), reader, stream or reader.streams[0])
+    return Run(path, reader, stream or reader.streams[0])
 
 
 def _reader_of(path: Path) -> "StoreReader | VlsvReader":

@@ -58,7 +58,7 @@ def ready_made() -> dict[str, Path]:
 
 def find_cfg(case: str | os.PathLike[str]) -> Path:
     """A file of this name comes before a ready-made case."""
-    name, known = os.fspath(case), ready_made()
+    name, known = os.path.expanduser(case), ready_made()  # noqa: PTH111 (Path's raises for a name such as ~a.cfg)
     if os.access(name, os.F_OK) and not Path(name).is_dir():
         return Path(name)
     if name in known:

@@ -23,7 +23,7 @@ def command(
     first = open_run(out, stream=stream)
     runs = [first] if stream else [run for run in map(first._stream, first.streams) if len(run)] or [first]
     for run in runs:
-        planned_files(run, folder, to, variables, overwrite)
+        planned_files(run, folder.expanduser(), to, variables, overwrite)
     for run in runs:
         files = export(run, folder, to=to, variables=variables, overwrite=overwrite)
         written = files[-1] if to == "vtk" or len(files) == 1 else f"{files[0]} to {files[-1].name}"

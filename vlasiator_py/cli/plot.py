@@ -60,6 +60,6 @@ def command(out: Path, variable: str, path: Path | None, stream: str | None, **o
     from vlasiator_py.analysis.pictures import default_path, write_picture
     from vlasiator_py.analysis.run import open as open_run
 
-    path = path or default_path(variable, options["kind"])
+    path = path.expanduser() if path else default_path(variable, options["kind"])
     write_picture(open_run(out, stream=stream), variable, path, **options)
     click.echo(f"wrote {path}")
