@@ -234,6 +234,12 @@ def test_a_resumed_run_takes_the_inflow_of_its_case():
     assert simulation["proton/vg_rho"].ravel()[:2] == pytest.approx(3e6, rel=0.01)
     assert ledger_error(simulation.totals()) < 1e-6
 
+    simulate(case(1e6, 1)).run("out.zarr", overwrite=True)
+    resumed, unbroken = simulate(case(1e6, 1)), simulate(case(1e6, 1))
+    resumed.run("out.zarr", resume=True)
+    unbroken.run()
+    assert fingerprint(resumed) == fingerprint(unbroken), "an inflow that has not changed is left as it was"
+
 
 def test_a_log_has_plain_lines_timers_and_the_ledger_and_the_trace_has_every_rank():
     name = script("vp.Simulation(lumpy_case((4, 2, 1)), backend='auto', trace='trace.json').run('out.zarr')")

@@ -127,3 +127,16 @@ def test_dt_does_not_swing_between_two_values_within_a_step():
     options = {"initial": vp.Maxwellian(1e6, kelvin(SPEED / 2)), "acceleration": vp.Acceleration(wall_margin=0)}
     species = protons(24, 24)
     simulate(uniform(vp.PrescribedFields(electric=electric), species=species, **options)).advance(3)
+
+
+def test_the_leapfrog_is_of_second_order_in_a_field_that_varies_in_space_and_time():
+    species = vp.Species("proton", vp.VelocityMesh((-4e5, -1e5, -1e5), (4e5, 1e5, 1e5), (24, 1, 1)), threshold=-1)
+    fields = vp.PrescribedFields(electric=lambda x, y, z, t: (2e-4 * np.cos(2 * np.pi * x / 48e6 - t / 4), 0, 0))
+    options = {"initial": vp.Maxwellian(1e6, kelvin(SPEED / 2)), "acceleration": vp.Acceleration(wall_margin=0)}
+    flows = []
+    for steps in (8, 16, 32):
+        simulation = simulate(uniform(fields, (48, 1, 1), species, dt=16 / steps, **options))
+        simulation.advance(steps)
+        flows.append(simulation["proton/vg_v"])
+    coarse, fine = np.abs(np.diff(flows, axis=0)).reshape(2, -1).max(axis=1)
+    assert np.log2(coarse / fine) == pytest.approx(2, abs=0.2)

@@ -20,9 +20,9 @@ def finished(case, backend="cpu"):
 
 def test_a_ripple_decays_as_free_streaming_has_it():
     measure = runpy.run_path(str(ROOT / "runs/free_streaming.py"))["ripple_errors"]
-    largest, rms = np.transpose([measure(cells)[:2] for cells in (16, 64)])
+    largest, rms = np.transpose([measure(cells)[:2] for cells in (16, 32, 64)])
     assert largest.max() < 0.01
-    assert rms[1] < rms[0] / 9
+    assert np.log2(rms[1] / rms[2]) > 1.8, "the order, which the limiter holds to 2, is reached from 32 cells on"
 
 
 @pytest.mark.parametrize("axis", range(3))

@@ -102,7 +102,10 @@ class Loop:
     def _step(self) -> Ending | None:
         state, output = self._state, self._output
         rebalance_if_due(state)
-        recall = checkpoint.remember(state) if output else None
+        recall = None
+        if output:
+            with state.timers.phase("keeping the last good state"):
+                recall = checkpoint.remember(state)
         try:
             with guards.changing(state):
                 step.advance(state)
