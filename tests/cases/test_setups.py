@@ -145,6 +145,8 @@ def test_field_propagation():
     expect(
         changes | shifted, n=1e7, v=(1e5 / np.sqrt(2), 1e5 / np.sqrt(2), 0), b=(0, 0, np.where(X < 2e6, 1e-9, 1e-10))
     )
+    diagonal = read(changes | {"test_fp.Bdirection": 3}).populations[0].initial[0]
+    assert diagonal.velocity(X, Y, 0) == pytest.approx([1e5 / np.sqrt(3)] * 3)
 
 
 @pytest.mark.parametrize("generator", ["white", "vlasiator"])

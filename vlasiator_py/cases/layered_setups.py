@@ -116,7 +116,7 @@ def field_propagation(cfg: Cfg, grid: SpatialGrid, species: Sequence[Species]) -
 
     def velocity(*point: Array) -> Any:
         if direction == 3:
-            return speed / math.sqrt(3)
+            return (speed / math.sqrt(3),) * 3
         plane: list[Any] = [cosine, sine]
         if cfg["test_fp.shear"]:
             across = cosine * point[(direction + 2) % 3] - sine * point[(direction + 1) % 3]
