@@ -91,7 +91,8 @@ def test_a_slip_on_several_ranks_is_one_message(slip):
 def test_a_tilde_that_the_shell_leaves_is_the_home_folder(command, monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     write(folder="home")
-    command("run", "--run_config=~/case.cfg", "--output=~/a.zarr", *CPU)
+    command("run", "--run_config=~/case.cfg", "--output=~/a.zarr", "--proton_maxwellian.file_x-=~/wind.dat", *CPU)
+    assert "~no_such_user.zarr does not exist" in command("info", "~no_such_user.zarr", status=2)
     command("export", "~/a.zarr", "--to=vtk", "--output=~/vtk")
     command("plot", "~/a.zarr", "fg_b", "--output=~/b.png")
     assert Path("home/vtk/bulk.pvd").exists() and Path("home/b.png").exists() and not Path("~").exists()

@@ -149,6 +149,13 @@ def test_field_propagation():
     assert diagonal.velocity(X, Y, 0) == pytest.approx([1e5 / np.sqrt(3)] * 3)
 
 
+def test_field_propagation_along_the_diagonal():
+    changes = set_up("test_fp", Bdirection=3, V0=1e5, shear=0, Temperature=T)
+    shifted = {"gridbuilder.x_min": -2e6, "gridbuilder.x_max": 6e6}
+    patch = np.where(X < 2e6, 1e-9, 1e-10)
+    expect(changes | shifted, n=1e7, v=(1e5 / np.sqrt(3),) * 3, b=(1e-9, patch, patch))
+
+
 @pytest.mark.parametrize("generator", ["white", "vlasiator"])
 def test_noise_depends_only_on_the_seed_and_the_cell(generator):
     grid = read(PLANE).grid

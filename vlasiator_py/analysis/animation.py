@@ -16,6 +16,7 @@ from vlasiator_py.analysis.plot_velocity import DECADES, plot_phase_space, plot_
 from vlasiator_py.analysis.run import Run, Snapshot
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import StoreError, require
+from vlasiator_py.core.paths import user_path
 
 FILMS = {".gif": "pillow", ".mp4": "ffmpeg"}
 MAX_GIF_FRAMES = 1000
@@ -31,7 +32,7 @@ def animate(
     """
     require_run(run, 1, "an animation")
     require(callable(draw), f"animate takes a function that draws: animate(run, path, vlasiator_py.plot, {draw!r})")
-    path = Path(path).expanduser()
+    path = user_path(path)
     writer = _writer(path, len(run), fps)
     figure = Figure(figsize=drawing.FIGURE_SIZE, layout="compressed")
 

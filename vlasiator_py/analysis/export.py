@@ -15,6 +15,7 @@ from vlasiator_py.analysis.labels import symbol, typeset
 from vlasiator_py.analysis.run import Run, Snapshot
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import StoreError, require
+from vlasiator_py.core.paths import user_path
 from vlasiator_py.storage.vlsv_writer import Exported, write_vlsv
 from vlasiator_py.storage.vtk_writer import write_image, write_series
 
@@ -34,7 +35,7 @@ def export(
 
     Returns the files. None is replaced without `overwrite`, and none is ever left half written.
     """
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     files = planned_files(run, folder, to, variables, overwrite)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,7 @@ from vlasiator_py.analysis.cells import CENTRED, Catalogue, derived_everywhere, 
 from vlasiator_py.analysis.sampling import as_point, centre_of, extended_axes, interpolate, nearest
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import InputError, require
+from vlasiator_py.core.paths import user_path
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.species import Species
 from vlasiator_py.mesh.vdf import VDF
@@ -31,7 +32,7 @@ MAX_CUT_POINTS = 2**22
 
 def open(path: str | os.PathLike[str], *, stream: str | None = None) -> "Run":
     """Open a Zarr store, a VLSV file or a folder of VLSV files. `stream` is by default the first."""
-    path = Path(path).expanduser()
+    path = user_path(path)
     reader = _reader_of(path)
     require(reader.streams, f"{path} holds no snapshot yet")
     if stream is not None and stream not in reader.streams:

@@ -4,6 +4,7 @@ import dataclasses
 
 from vlasiator_py.cases.cfg import Cfg
 from vlasiator_py.cases.inflow_file import read_inflow
+from vlasiator_py.core.paths import user_path
 from vlasiator_py.mesh.boundaries import DEPTH, FACES, Boundaries, Inflow, InflowState, Outflow, Scheme
 from vlasiator_py.mesh.grid import SpatialGrid
 from vlasiator_py.mesh.vectors import AXES
@@ -80,7 +81,7 @@ def _history(cfg: Cfg, name: str, face: str) -> list[InflowState]:
     key, switch = f"{name}_maxwellian.file_{face}", f"{name}_maxwellian.dynamic"
     cfg.require(cfg[key], key, f"is missing: the inflow face {face} needs a file for each population")
     with cfg.blame(key):
-        states = read_inflow(cfg.path.parent / cfg[key])
+        states = read_inflow(cfg.path.parent / user_path(cfg[key]))
     if len(states) > 1 and states[0].time > 0:
         cfg.notes.append(
             f"{cfg[key]} begins at t = {states[0].time:g} s and the run at 0; until then its first row holds"

@@ -18,6 +18,7 @@ from vlasiator_py.cases.text import (
 )
 from vlasiator_py.cases.unsupported import refuse_unsupported
 from vlasiator_py.core.errors import InputError, require
+from vlasiator_py.core.paths import user_path
 from vlasiator_py.simulation.case import Case
 
 
@@ -58,12 +59,12 @@ def ready_made() -> dict[str, Path]:
 
 def find_cfg(case: str | os.PathLike[str]) -> Path:
     """A file of this name comes before a ready-made case."""
-    name, known = os.path.expanduser(case), ready_made()  # noqa: PTH111 (Path's raises for a name such as ~a.cfg)
-    if os.access(name, os.F_OK) and not Path(name).is_dir():
-        return Path(name)
+    name, known = os.fspath(case), ready_made()
+    if os.access(path := user_path(name), os.F_OK) and not path.is_dir():
+        return path
     if name in known:
         return known[name]
-    near = [f"{name}.cfg"] * os.access(f"{name}.cfg", os.F_OK) or difflib.get_close_matches(Path(name).stem, known, 1)
+    near = [f"{name}.cfg"] * os.access(f"{path}.cfg", os.F_OK) or difflib.get_close_matches(Path(name).stem, known, 1)
     raise InputError(
         f"{name} is neither a cfg file nor a ready-made case{f'; did you mean {near[0]}?' if near else '.'} "
         f"The ready-made cases are {', '.join(known)}"

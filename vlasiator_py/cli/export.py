@@ -5,6 +5,8 @@ from typing import Literal
 
 import click
 
+from vlasiator_py.core.paths import user_path
+
 
 @click.command("export", short_help="Write an output as VLSV files for analysator, or VTK for ParaView.")
 @click.argument("out", type=click.Path(path_type=Path))
@@ -23,7 +25,7 @@ def command(
     first = open_run(out, stream=stream)
     runs = [first] if stream else [run for run in map(first._stream, first.streams) if len(run)] or [first]
     for run in runs:
-        planned_files(run, folder.expanduser(), to, variables, overwrite)
+        planned_files(run, user_path(folder), to, variables, overwrite)
     for run in runs:
         files = export(run, folder, to=to, variables=variables, overwrite=overwrite)
         written = files[-1] if to == "vtk" or len(files) == 1 else f"{files[0]} to {files[-1].name}"

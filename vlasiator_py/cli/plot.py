@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from vlasiator_py.core.paths import user_path
+
 
 def _numbers(text: str) -> tuple[float, ...]:
     try:
@@ -60,6 +62,6 @@ def command(out: Path, variable: str, path: Path | None, stream: str | None, **o
     from vlasiator_py.analysis.pictures import default_path, write_picture
     from vlasiator_py.analysis.run import open as open_run
 
-    path = path.expanduser() if path else default_path(variable, options["kind"])
+    path = user_path(path) if path else default_path(variable, options["kind"])
     write_picture(open_run(out, stream=stream), variable, path, **options)
     click.echo(f"wrote {path}")

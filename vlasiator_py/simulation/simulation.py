@@ -13,6 +13,7 @@ from vlasiator_py.backends.choice import choose_backend
 from vlasiator_py.backends.interface import Backend, BackendName
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.core.errors import require
+from vlasiator_py.core.paths import user_path
 from vlasiator_py.core.settings import checked
 from vlasiator_py.core.threads import Threads
 from vlasiator_py.core.timers import IO, Timers
@@ -64,7 +65,7 @@ class Simulation:
         self.timers = backend.timers if isinstance(backend, Backend) else Timers()
         self.timers.timeline = None if trace is None else []
         self.comm = Communicator(self.timers)
-        self._trace = None if trace is None else Trace(Path(trace).expanduser(), self.comm)
+        self._trace = None if trace is None else Trace(user_path(trace), self.comm)
         self._resources = find_resources(self.comm, threads, devices)
         self._threads = Threads(self._resources.threads)
         with self.comm.together():
@@ -131,7 +132,7 @@ class Simulation:
                 for line in advice(case, survey(case)):
                     self.print(line)
         with contextlib.ExitStack() as stack:
-            store, saved = (None, None) if output is None else self._open(Path(output).expanduser(), overwrite, resume)
+            store, saved = (None, None) if output is None else self._open(user_path(output), overwrite, resume)
             if store:
                 stack.enter_context(store)
                 stack.enter_context(requests.listening())
