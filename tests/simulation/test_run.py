@@ -258,6 +258,25 @@ def test_a_log_has_plain_lines_timers_and_the_ledger_and_the_trace_has_every_ran
     assert 0 < rows["step", "acceleration"]["min"] <= rows["step", "acceleration"]["max"] < rows["step",]["max"]
 
 
+def test_a_run_outlives_the_reader_of_its_log():
+    """A signal that is meant to stop a run ends `tee` at once."""
+    reading, writing = os.pipe()
+    os.close(reading)
+    name = script("vp.Simulation(lumpy_case((4, 1, 1)), backend='cpu').run('out.zarr')")
+    subprocess.run(python_command(name), stdout=writing, env=ENVIRONMENT, check=True)
+    os.close(writing)
+    assert steps() == [0, 4]
+
+
+def test_a_trace_replaces_only_a_trace():
+    for _ in range(2):
+        simulate(lumpy_case(LINE, end_step=1), trace="trace.json").run()
+    Path("case.cfg").write_text("mine")
+    with pytest.raises(vp.InputError, match=r"case.cfg exists, and is not a trace"):
+        simulate(lumpy_case(LINE), trace="case.cfg")
+    assert Path("case.cfg").read_text() == "mine"
+
+
 def test_a_terminal_gets_a_bar_with_an_eta():
     reading, terminal = pty.openpty()
     name = script("vp.Simulation(lumpy_case((4, 1, 1)), backend='cpu').run()")

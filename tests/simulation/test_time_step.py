@@ -140,3 +140,11 @@ def test_the_leapfrog_is_of_second_order_in_a_field_that_varies_in_space_and_tim
         flows.append(simulation["proton/vg_v"])
     coarse, fine = np.abs(np.diff(flows, axis=0)).reshape(2, -1).max(axis=1)
     assert np.log2(coarse / fine) == pytest.approx(2, abs=0.2)
+
+
+def test_an_inflow_into_a_vacuum_with_no_floor_is_stopped_and_does_not_crawl():
+    boundaries = {"x-": vp.Inflow({"proton": vp.InflowState(1e6, kelvin(SPEED), (SPEED, 0, 0))}), "x+": vp.Outflow()}
+    fields = vp.HybridFields(background=(B, 0, 0), max_subcycles=10)
+    case = vp.Case(box((8, 1, 1), (False, True, True)), [vp.Population(protons(14, 14))], fields, boundaries=boundaries)
+    with pytest.raises(vp.RunError, match=r"the fields hold dt to .*hallMinimumRho"):
+        simulate(case).advance()

@@ -57,9 +57,10 @@ def _check_crawl(state: State, limits: Limits, dt: float, ceiling: float) -> Non
     fields, usual = state.case.fields, min(limits.translation, limits.acceleration, ceiling)
     if not (isinstance(fields, HybridFields) and CRAWL * dt < usual < math.inf):
         return
-    charge = np.abs(state.plasma(accelerated).charge_density[state.domain.interior])
+    charge = np.abs(state.plasma(accelerated).charge_density)
     density = np.maximum(charge / ELEMENTARY_CHARGE, fields.density_floor)
-    if state.comm.max(float((density < VACUUM * state.comm.max(density.max(initial=0))).any())):
+    highest = state.comm.max(density.max(initial=0))
+    if state.comm.max(float((density[state.domain.interior] < VACUUM * highest).any())):
         message = f"the fields hold dt to {dt:.3g} s, where the ions allow {usual:.3g} s"
         fail(state, Bailout(f"{when(state)}, {message}: {state.fields.describe_limit()}"))
 

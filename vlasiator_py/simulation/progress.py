@@ -2,15 +2,26 @@
 
 import contextlib
 import datetime
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from vlasiator_py.simulation.case import Case
 from vlasiator_py.simulation.state import Clock
 
 _LINE_SECONDS = 30.0
 _LINES_A_RUN = 10
+
+
+def log_line(*values: object) -> None:
+    """Print at once. A log that has lost its reader or its disk is given up, so that the run can still be saved."""
+    try:
+        print(*values, flush=True)
+    except OSError:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
 def fraction_done(case: Case, clock: Clock) -> float:
@@ -50,4 +61,4 @@ class _Status:
         done = fraction_done(self._case, clock)
         if int(done * _LINES_A_RUN) > self._logged_part or time.monotonic() - self._logged_at >= _LINE_SECONDS:
             self._logged_part, self._logged_at = int(done * _LINES_A_RUN), time.monotonic()
-            print(f"{done:4.0%}  {self.text(clock)}", flush=True)
+            log_line(f"{done:4.0%}  {self.text(clock)}")

@@ -29,7 +29,7 @@ from vlasiator_py.simulation.case import Case
 from vlasiator_py.simulation.describe import describe
 from vlasiator_py.simulation.loop import FINISHED, KILLED, Ending, Loop, rebalance_if_due
 from vlasiator_py.simulation.output import Output
-from vlasiator_py.simulation.progress import progress
+from vlasiator_py.simulation.progress import log_line, progress
 from vlasiator_py.simulation.requests import Requests
 from vlasiator_py.simulation.schedule import Every
 from vlasiator_py.simulation.start import initialise
@@ -98,7 +98,7 @@ class Simulation:
     def print(self, *values: object) -> None:
         """Print on one rank only."""
         if self.is_root:
-            print(*values, flush=True)
+            log_line(*values)
 
     def add_callback(self, function: Callable[["Simulation"], object], every: Every) -> None:
         """Have `run` call function(simulation) on every rank, at its first step and then whenever `every` is due."""

@@ -4,22 +4,29 @@ import json
 import time
 from pathlib import Path
 
-from vlasiator_py.core.errors import InputError, StoreError
+from vlasiator_py.core.errors import InputError, StoreError, require
 from vlasiator_py.parallel.communicator import Communicator
+
+_OPENING = '{"traceEvents": [\n'
 
 
 class Trace:
     """A rank is a process, and its CPU and GPU are threads. The ranks' clocks are set to zero at one barrier."""
 
     def __init__(self, path: Path, comm: Communicator) -> None:
-        """Collective. A path that cannot be written is refused now, not after the run."""
+        """Collective. A path that cannot be written, or holds another kind of file, is refused now."""
         self._path, self._comm = path, comm
         with comm.together():
             if comm.is_root:
                 try:
-                    path.open("a").close()
+                    with path.open("a+b") as file:
+                        file.seek(0)
+                        beginning = file.read(len(_OPENING))
                 except OSError as error:
                     raise InputError(f"the trace file {path} cannot be written: {error.strerror}") from None
+                require(
+                    beginning in (b"", _OPENING.encode()), f"{path} exists, and is not a trace: choose another name"
+                )
         self._zero = time.perf_counter()
 
     def write(self) -> None:
@@ -27,7 +34,7 @@ class Trace:
         comm = self._comm
         comm.timers.flush()
         text = ",\n".join(map(json.dumps, self._events()))
-        text = ('{"traceEvents": [\n' if comm.is_root else ",\n") + text + "\n]}\n" * (comm.rank == comm.size - 1)
+        text = (_OPENING if comm.is_root else ",\n") + text + "\n]}\n" * (comm.rank == comm.size - 1)
         for rank in range(comm.size):
             with comm.together():
                 if rank == comm.rank:
