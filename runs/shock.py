@@ -95,5 +95,5 @@ if __name__ == "__main__":
         axes.set(xlabel="x (1,000 km)", ylabel=label)
     least, most = np.percentile(densities.max(axis=1) / expected.density - 1, (0, 100))
     report.require(f"overshoot of the peak density: {least:.0%} to {most:.0%}, expected at least 10%", least >= 0.1)
-    report.axes[0].legend(loc="upper right")
+    report.axes[0].legend(loc="center right")
     report.finish()

@@ -7,8 +7,9 @@ from vlasiator_py.core.constants import ELEMENTARY_CHARGE, MU_0, PROTON_MASS
 from vlasiator_py.fields import quantities as q
 from vlasiator_py.fields.stencil import Results, Stored, Term, maximum, minimum, sqrt, total, where
 
-GENTLE = 0.05
-"""A pressure whose second difference is well over this part of itself is limited, however smooth it is."""
+FAINT, STEEP = 1e-5, 0.05
+"""Second differences of a pressure, as parts of it. Under the first, the rounding of f hides whether it is smooth, and
+it is not limited. Over the second it always is."""
 
 
 def across(axis: int) -> tuple[int, int]:
@@ -51,8 +52,8 @@ def pressure_slope(pressure: Term, axis: int) -> Term:
     """
     below, above = rise(pressure, axis).shift(axis, -1), rise(pressure, axis)
     central, bend = 0.5 * (below + above), above - below
-    smoothness = maximum(minimum(bend * bend.shift(axis, -1), bend * bend.shift(axis, 1)), 0)
-    allowance = minimum(4 * smoothness, squared([GENTLE * pressure]))
+    smoothness = 4 * minimum(bend * bend.shift(axis, -1), bend * bend.shift(axis, 1))
+    allowance = minimum(maximum(smoothness, squared([FAINT * pressure])), squared([STEEP * pressure]))
     agreement = below * above + allowance
     return where(agreement > 0, central * agreement / (central * central + allowance), 0)
 
