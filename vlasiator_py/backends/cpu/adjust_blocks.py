@@ -3,7 +3,16 @@
 from typing import NamedTuple
 
 from vlasiator_py.backends.cpu.block_hash import fill_hash, find_block
-from vlasiator_py.backends.cpu.blocks import BLOCK_BYTES, Cell, Pool, block_sum, cell_of, clear_block, copy_block
+from vlasiator_py.backends.cpu.blocks import (
+    BLOCK_BYTES,
+    Cell,
+    Pool,
+    block_sum,
+    cell_of,
+    clear_block,
+    copy_block,
+    prefetch_block,
+)
 from vlasiator_py.backends.cpu.find_content import WORD, WORD_BITS, Bitmaps, unpack_word
 from vlasiator_py.backends.cpu.lanes import BLOCK
 from vlasiator_py.backends.cpu.machine import count_bits, fill_bytes, float32s, int32s, int64s, lowest_bit, move
@@ -161,6 +170,7 @@ def _replace_blocks(team: Team, cell: Cell, ids: Pointer, count: int, dropped: P
     sources = int32s(common(team, SOURCES, 4 * count))
     first, end = share(team, count)
     for slot in range(first, end):
+        prefetch_block(cell.values + BLOCK * slot)
         sources[slot] = find_block(cell, ids[slot])
     meet(team)
     if team.member == 0:

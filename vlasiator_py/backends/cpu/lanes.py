@@ -74,6 +74,11 @@ def maximum(first: Lanes, second: Any) -> Lanes:
     return where(first > second, first, second)
 
 
+def smaller_magnitude(first: Lanes, second: Lanes) -> Lanes:
+    """Of two numbers of one sign, the nearer to zero. As integers, their bits are in that order."""
+    return minimum(first.view(INT32), second.view(INT32)).view(FLOAT32)
+
+
 def times_sign(value: Lanes, of: Lanes) -> Lanes:
     """`value`, negated where `of` has its sign bit set."""
     return (value.view(INT32) ^ (of.view(INT32) & SIGN)).view(FLOAT32)

@@ -5,7 +5,7 @@ No test multiplies two differences of f, which would underflow; the one that has
 
 from typing import NamedTuple
 
-from vlasiator_py.backends.cpu.lanes import maximum, minimum, sign_clashes, times_sign, where
+from vlasiator_py.backends.cpu.lanes import maximum, minimum, sign_clashes, smaller_magnitude, times_sign, where
 from vlasiator_py.backends.cpu.tracing import FLOAT32, INT32, Lanes
 
 _SIGN_AND_EXPONENT, _RECIPROCAL = -(2**23), 254 << 23
@@ -77,13 +77,13 @@ def parabola_shape(lower: ParabolicFace, upper: ParabolicFace) -> Shape:
     return Shape(below, above, below * 4.0 - above * 2.0, above * 4.0 - below * 2.0)
 
 
-def quartic_estimates(cells: list[Lanes]) -> tuple[Lanes, Lanes]:
-    """In the middle of eight cells: the eighth-order value, less the cell below it, and the seventh-order slope."""
+def quartic_estimates(cells: list[Lanes]) -> tuple[Lanes, Lanes, Lanes]:
+    """Amid eight cells: the step, the eighth-order value less the cell below it, and the seventh-order slope."""
     sums = [cells[4 + i] + cells[3 - i] for i in range(4)]
     steps = [cells[4 + i] - cells[3 - i] for i in range(4)]
     rise = (sums[0] * (533 / 840) - cells[3]) - sums[1] * (139 / 840) + sums[2] * (29 / 840) - sums[3] * (3 / 840)
     slope = steps[3] * (-9 / 5040) + steps[2] * (119 / 5040) - steps[1] * (889 / 5040) + steps[0] * (7175 / 5040)
-    return rise, slope
+    return steps[0], rise, slope
 
 
 def quartic_face(step: Lanes, rise: Lanes, slope: Lanes) -> QuarticFace:
@@ -119,9 +119,8 @@ def may_dip(shape: Shape) -> Lanes:
     return sign_clashes(shape.below, *_inner_slopes(shape)) < 0
 
 
-def _dips(shape: Shape) -> Lanes:
-    """Where a rising quartic of order one falls somewhere inside its cell, from the discriminant of its slope."""
-    first, (second, third), last = shape.lower_slope, _inner_slopes(shape), shape.upper_slope
+def _dips(first: Lanes, second: Lanes, third: Lanes, last: Lanes) -> Lanes:
+    """Where a slope with these Bernstein coefficients, of order one, goes negative, from its discriminant."""
     middle = first * last - second * third
     outer = (second * second - first * third) * (third * third - second * last)
     return (minimum(second, third) < 0.0) & ~(middle * middle >= outer * 4.0)
@@ -130,10 +129,11 @@ def _dips(shape: Shape) -> Lanes:
 def monotone_quartic(shape: Shape, lower_step: Lanes, upper_step: Lanes) -> Shape:
     """Where the quartic is not monotone, move both inflexion points to the face with the smaller step."""
     unit = (shape.below + shape.above).view(INT32) & _SIGN_AND_EXPONENT
-    scaled = Shape(*(number * (_RECIPROCAL - unit).view(FLOAT32) for number in shape))
-    dips, to_lower = _dips(scaled), abs(lower_step) <= abs(upper_step)
-    near, far = where(to_lower, scaled.below, scaled.above), where(to_lower, scaled.above, scaled.below)
-    near, far = minimum(near, far * 1.5) * unit.view(FLOAT32), minimum(far, near * 4.0) * unit.view(FLOAT32)
+    slopes = shape.lower_slope, *_inner_slopes(shape), shape.upper_slope
+    dips = _dips(*(slope * (_RECIPROCAL - unit).view(FLOAT32) for slope in slopes))
+    to_lower = abs(lower_step) <= abs(upper_step)
+    near, far = where(to_lower, shape.below, shape.above), where(to_lower, shape.above, shape.below)
+    near, far = smaller_magnitude(near, far * 1.5), smaller_magnitude(far, near * 4.0)
     near_slope, far_slope = near * (8 / 3) - far * (2 / 3), far * 6.0 - near * 4.0
     if_lower, if_upper = Shape(near, far, near_slope, far_slope), Shape(far, near, far_slope, near_slope)
     return Shape(

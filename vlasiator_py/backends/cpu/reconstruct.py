@@ -60,18 +60,18 @@ def _fit_parabola(cell: Pointer, lower: ParabolicFace, shape: Pointer) -> Parabo
 
 
 @formula
-def _estimates_below(cell: Pointer) -> tuple[Lanes, Lanes]:
+def _estimates_below(cell: Pointer) -> tuple[Lanes, ...]:
     return quartic_estimates([load(cell + PLANE * row) for row in range(-4, 4)])
 
 
 @formula
-def _quartic_face_below(cell: Pointer, estimates: tuple[Lanes, Lanes]) -> QuarticFace:
-    return quartic_face(_step(cell, 0), *estimates)
+def _face(estimates: tuple[Lanes, ...]) -> QuarticFace:
+    return quartic_face(*estimates)
 
 
 @formula
-def _fit_quartic(cell: Pointer, lower: QuarticFace, estimates: tuple[Lanes, Lanes], shape: Pointer) -> QuarticFace:
-    upper = _quartic_face_below(cell + PLANE, estimates)
+def _fit_quartic(lower: QuarticFace, estimates: tuple[Lanes, ...], shape: Pointer) -> QuarticFace:
+    upper = _face(estimates)
     _store_shape(shape, bounded_quartic(lower, upper))
     return upper
 
@@ -104,10 +104,10 @@ def reconstruct(cells: Pointer, rows: int, scheme: int, shapes: Pointer, suspect
         for row in range(rows):
             parabolic = _fit_parabola(cells + PLANE * row, parabolic, shapes + SHAPE * row)
     else:
-        quartic, estimates = _quartic_face_below(cells, _estimates_below(cells)), _estimates_below(cells + PLANE)
+        quartic, estimates = _face(_estimates_below(cells)), _estimates_below(cells + PLANE)
         for row in range(rows):
             keep_rolled()
-            quartic = _fit_quartic(cells + PLANE * row, quartic, estimates, shapes + SHAPE * row)
+            quartic = _fit_quartic(quartic, estimates, shapes + SHAPE * row)
             estimates = _estimates_below(cells + PLANE * (row + 2))
         count = 0
         for row in range(rows):
