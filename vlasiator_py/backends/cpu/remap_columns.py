@@ -19,14 +19,14 @@ from vlasiator_py.backends.cpu.lanes import (
     store,
     total,
 )
-from vlasiator_py.backends.cpu.machine import float32s, int32s, keep_rolled
+from vlasiator_py.backends.cpu.machine import float32s, int32s, keep_rolled, prefetch
 from vlasiator_py.backends.cpu.reconstruct import SHAPE, load_shape, reconstruct
 from vlasiator_py.backends.cpu.reorder_blocks import reorder_blocks, turn_block
 from vlasiator_py.backends.cpu.team import COLUMN, HOMES, SHAPES, SUSPECTS, TARGET_ROWS, Team, meet, own, share
 from vlasiator_py.backends.cpu.tracing import Lanes, Memory, Pointer, formula, inline, routine
 
 AHEAD = 12
-"""This many of the next columns' blocks are on their way to the cache while a column is remapped."""
+"""Blocks are prefetched this far ahead of their use, which is a column or two."""
 
 
 class Remap(NamedTuple):
@@ -50,6 +50,13 @@ class _Rows(NamedTuple):
     values: Pointer  # where row 0 of the mesh would be
     first: int
     last: int
+
+
+class _Upcoming(NamedTuple):
+    """Blocks of the next columns. They are prefetched a plane for each row, since a burst would stall."""
+
+    values: Pointer
+    slots: Pointer
 
 
 class _Edges(NamedTuple):
@@ -118,12 +125,15 @@ def _plane_sum(plane: Pointer) -> Lanes:
 
 
 @routine
-def _deposit(cells: Pointer, count: int, shapes: Pointer, sweep: Map, position: int, rows: _Rows) -> None:
+def _deposit(
+    cells: Pointer, count: int, shapes: Pointer, sweep: Map, position: int, rows: _Rows, upcoming: _Upcoming
+) -> None:
     """Share out `count` source rows of LANES lines. The first line's first face goes to `position`."""
     least, most = lane_range(sweep, LANES)
     edges = _edges(ONE / sweep.step, sweep.fast_step / ONE, sweep.slow_step / ONE, least / ONE)
     low, reach = position + least, most - least + sweep.step - 1
     for source in range(count):
+        prefetch(upcoming.values + (BLOCK * upcoming.slots[source >> 2] + PLANE * (source & 3)))
         first = min(max(low >> FRACTION_BITS, rows.first), rows.last)
         last = min(max(low + reach >> FRACTION_BITS, rows.first), rows.last)
         profile = _profile(cells + PLANE * source, shapes + SHAPE * source)
@@ -177,10 +187,8 @@ def _store_targets(remap: Remap, index: int, column_set: Pointer, axis: int, row
             homes = homes + 1
         elif remap.floor > 0:
             dropped += block_sum(block)
-    remap.losses[2 * index] = dropped
-    remap.losses[2 * index + 1] = _plane_sum(rows.values + PLANE * rows.first) + _plane_sum(
-        rows.values + PLANE * rows.last
-    )
+    wall = _plane_sum(rows.values + PLANE * rows.first) + _plane_sum(rows.values + PLANE * rows.last)
+    remap.losses[2 * index], remap.losses[2 * index + 1] = dropped, wall
 
 
 @routine
@@ -198,7 +206,6 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
     clear_block(column + -BLOCK)
     first_slot, end_slot = share(team, remap.offsets[built.set_count] + 1)
     first_set = count_below(remap.offsets, built.set_count, first_slot)
-    fetched = built.block_count
     for index in range(first_set, count_below(remap.offsets, built.set_count, end_slot)):
         column_set = built.sets + 4 * index
         first_row, last_row = 4 * remap.targets[2 * index] - 1, 4 * remap.targets[2 * index + 1]
@@ -209,10 +216,7 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
             record = built.columns + 3 * number
             reorder_blocks(column, remap.values, built.slots + record[0], record[1], remap.values_axis)
             clear_block(column + BLOCK * record[1])
-            for ahead in range(fetched, min(record[0] + record[1] + AHEAD, built.block_count)):
-                keep_rolled()
-                prefetch_block(remap.values + BLOCK * built.slots[ahead])
-            fetched = record[0] + record[1] + AHEAD
+            upcoming = _Upcoming(remap.values, built.slots + min(record[0] + AHEAD, built.block_count - record[1]))
             for lane in range(0, PLANE, LANES):
                 first, end = 0, 4 * record[1]
                 while first < end and _is_zero(column + (PLANE * first + lane)):
@@ -222,6 +226,7 @@ def remap_columns(team: Team, built: ColumnSets, sweep: Map, remap: Remap) -> No
                 cells = column + (PLANE * first + lane)
                 reconstruct(cells, end - first, remap.scheme, shapes, suspects)
                 position = origin + (4 * record[2] + first) * sweep.step + lane // 4 * sweep.slow_step
-                _deposit(cells, end - first, shapes, sweep, position, _Rows(rows.values + lane, first_row, last_row))
+                lane_rows = _Rows(rows.values + lane, first_row, last_row)
+                _deposit(cells, end - first, shapes, sweep, position, lane_rows, upcoming)
         _store_targets(remap, index, column_set, sweep.axis, rows, homes)
     meet(team)
