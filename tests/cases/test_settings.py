@@ -74,7 +74,7 @@ LINES = {f"io.system_write_distribution_{axis}line_stride": [0, n] for n, axis i
                 vp.Stream("lines", vp.Every(time=5), variables=("vg_rhom", "vg_rhoq"), f_line_strides=(1, 2, 3)),
             ],
         ),
-        ({"io.write_initial_state": 1}, "initial_state", True),
+        ({"io.write_initial_state": 1}, "write_initial_state", True),
         ({"io.diagnostic_write_interval": 4}, "diagnostics", vp.Every(steps=4)),
         ({}, "checkpoints", None),
         ({"checkpoints.at_end": 1}, "checkpoints", vp.Checkpoints()),

@@ -51,7 +51,9 @@ def test_streams_diagnostics_and_callbacks_follow_their_schedules():
         vp.Stream("often", vp.Every(steps=2), variables=["vg_rhom"], f_stride=5),
         vp.Stream("seldom", vp.Every(time=1.0), f_line_strides=(3, 1, 1)),
     ]
-    case = lumpy_case((4, 3, 1), dt=0.3, end_step=5, streams=streams, initial_state=True, diagnostics=vp.Every(steps=3))
+    case = lumpy_case(
+        (4, 3, 1), dt=0.3, end_step=5, streams=streams, write_initial_state=True, diagnostics=vp.Every(steps=3)
+    )
     simulation, seen = simulate(case), []
     simulation.add_callback(lambda simulation: seen.append(simulation.step), vp.Every(steps=4))
     assert simulation.run("out.zarr")
@@ -216,7 +218,7 @@ def test_a_step_that_was_interrupted_is_not_taken_again():
 
 
 def test_a_look_at_a_simulation_does_not_cost_it_the_initial_state():
-    simulation = simulate(lumpy_case(LINE, initial_state=True, end_step=1))
+    simulation = simulate(lumpy_case(LINE, write_initial_state=True, end_step=1))
     mass = simulation.totals()["proton/mass_initial"]
     simulation.run("out.zarr")
     assert (steps("initial-grid"), simulation.totals()["proton/mass_initial"]) == ([0], mass)

@@ -58,7 +58,7 @@ def build_case(cfg: Cfg, text: str) -> Case:
         translation=cfg["propagate_vlasov_translation"],
         balance=_balance(cfg),
         streams=build_streams(cfg),
-        initial_state=cfg["io.write_initial_state"],
+        write_initial_state=cfg["io.write_initial_state"],
         diagnostics=build_diagnostics(cfg),
         checkpoints=build_checkpoints(cfg),
         cfg=text,

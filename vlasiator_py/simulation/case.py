@@ -89,7 +89,7 @@ class Case:
     """A run: it ends at the first step at or past `end_time` (s), or at `end_step`.
 
     `dt` is a fixed step in s, or a DynamicStep. `acceleration=None` and `translation=False` turn those operators off.
-    `initial_state` adds the stream "initial-grid": all of f before the leapfrog's first half step, if the run
+    `write_initial_state` adds the stream "initial-grid": all of f before the leapfrog's first half step, if the run
     starts there. `diagnostics` schedules the rows of the diagnostics table. `cfg` is the text that a case was read
     from, kept in its output.
     """
@@ -106,7 +106,7 @@ class Case:
     translation: bool = True
     balance: Balance = field(default_factory=Balance)
     streams: Sequence[Stream] = (Stream(),)
-    initial_state: bool = False
+    write_initial_state: bool = False
     diagnostics: Every = field(default_factory=Every)
     checkpoints: Checkpoints | None = None
     cfg: str = field(default="", repr=False)
@@ -117,7 +117,7 @@ class Case:
         require(names, "a case needs at least one population")
         require(len(set(names)) == len(names), f"two populations have the same name: {', '.join(names)}")
         streams = [stream.name.lower() for stream in self.streams]
-        require(INITIAL_STREAM not in streams, f"the stream name {INITIAL_STREAM} is kept for `initial_state`")
+        require(INITIAL_STREAM not in streams, f"the stream name {INITIAL_STREAM} is kept for `write_initial_state`")
         require(self.streams, "a case needs at least one stream")
         require(len(set(streams)) == len(streams), f"two streams have the same name: {', '.join(streams)}")
         require(isinstance(self.dt, DynamicStep) or 0 < self.dt < math.inf, f"dt must be positive, not {self.dt}")

@@ -25,7 +25,7 @@ class Output:
 
     def write_initial_state(self) -> None:
         """All of f and every variable, before the leapfrog's first half step."""
-        if self._state.case.initial_state:
+        if self._state.case.write_initial_state:
             self._snapshot(Stream(INITIAL_STREAM, variables=tuple(GRID_VARIABLES), f_stride=1))
 
     def write_due(self, before: Moment | None, now: Moment) -> None:

@@ -234,7 +234,7 @@ class Simulation:
             f"vlasiator-py {VERSION} on the {self.backend.name} back end ({self.backend.description}); "
             f"{self.comm.size} rank(s) of {threads} thread(s), {case.balance.partition} partition"
         )
-        if store and case.initial_state and self.step == 0:
+        if store and case.write_initial_state and self.step == 0:
             self._state = None  # it has taken the half step, so it is set up again
         if self._state:
             state = self._running_state()

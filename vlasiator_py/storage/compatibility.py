@@ -9,7 +9,16 @@ from vlasiator_py.core.errors import require
 from vlasiator_py.storage.catalog import Catalog
 from vlasiator_py.storage.variables import GRID_VARIABLES
 
-FREE_SETTINGS = ("end_time", "end_step", "streams", "initial_state", "diagnostics", "checkpoints", "balance", "cfg")
+FREE_SETTINGS = (
+    "end_time",
+    "end_step",
+    "streams",
+    "write_initial_state",
+    "diagnostics",
+    "checkpoints",
+    "balance",
+    "cfg",
+)
 """Those that have no bearing on the state at a step."""
 
 
