@@ -52,9 +52,10 @@ def test_a_whole_run_matches_the_cpu(device):
     assert distances(ours, theirs) < 1e-4
     totals, expected = ours.totals(), theirs.totals()
     assert ledger_error(totals) < 1e-6
-    for name in ("proton/mass_inflow", "proton/mass_outflow", "proton/mass_sparsity"):
+    # PQM's limiter switches in the far tails, so one rounding error in f can move the CPU's own sparsity loss by 0.4%.
+    for name, limit in {"proton/mass_inflow": 1e-5, "proton/mass_outflow": 1e-5, "proton/mass_sparsity": 1e-2}.items():
         assert expected[name] > 0
-        assert totals[name] == pytest.approx(expected[name], rel=1e-3, abs=0)
+        assert totals[name] == pytest.approx(expected[name], rel=limit, abs=0)
 
 
 def against_the_cpu(device):
