@@ -6,7 +6,7 @@ import functools
 import numpy as np
 import pytest
 from support.backends import open_backend
-from support.cases import WIDTH, B, fingerprint, ledger_error, lumpy_case, on_ranks, simulate
+from support.cases import WIDTH, B, fingerprint, ledger_error, lumpy_case, on_ranks, protons, simulate
 
 import vlasiator_py as vp
 
@@ -21,8 +21,8 @@ def hybrid_case(**options):
     return lumpy_case(SHAPE, open_axes="x", fields=fields, **{"end_step": STEPS} | options)
 
 
-def finished(backend):
-    simulation = simulate(hybrid_case(), backend)
+def finished(backend, **options):
+    simulation = simulate(hybrid_case(**options), backend)
     simulation.advance(STEPS)
     return simulation
 
@@ -50,11 +50,15 @@ def test_a_whole_run_matches_the_cpu(device):
     ours, theirs = finished(open_backend(device)), on_the_cpu()
     assert ours.time == pytest.approx(theirs.time, rel=1e-6)
     assert distances(ours, theirs) < 1e-4
-    totals, expected = ours.totals(), theirs.totals()
-    assert ledger_error(totals) < 1e-6
-    # PQM's limiter switches in the far tails, so one rounding error in f can move the CPU's own sparsity loss by 0.4%.
-    for name, limit in {"proton/mass_inflow": 1e-5, "proton/mass_outflow": 1e-5, "proton/mass_sparsity": 1e-2}.items():
-        assert expected[name] > 0
+    assert ledger_error(ours.totals()) < 1e-6
+
+
+def test_the_ledger_matches_the_cpu(device):
+    """With a halo, sparsity would take only 2e-7 of the mass, which is at the level of rounding."""
+    species = protons(threshold=1e-13, halo_width=0)
+    totals, expected = (finished(backend, species=species).totals() for backend in (open_backend(device), "cpu"))
+    for name, limit in {"proton/mass_inflow": 1e-5, "proton/mass_outflow": 1e-5, "proton/mass_sparsity": 1e-3}.items():
+        assert expected[name] > 1e-4 * expected["proton/mass"]
         assert totals[name] == pytest.approx(expected[name], rel=limit, abs=0)
 
 
