@@ -12,6 +12,7 @@ import operator
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -98,11 +99,22 @@ def accelerate(bench: Bench) -> Iterator[Row]:
     yield from speeds("Acceleration, `bench_accelerate`, 1 thread", ACCELERATION, *bench.versus(bench.acceleration), 7)
 
 
+def stepwise_speedups(workload: Workload) -> list[float]:
+    """Two threads over one, for each step. Steps that alternate see the same state of a noisy machine."""
+    case = workload.case()
+    simulations = [vp.Simulation(case, backend="cpu", threads=threads, quiet=True) for threads in (1, 2)]
+    for simulation in simulations:
+        simulation.advance()
+    seconds = ([timeit.timeit(simulation.advance, number=1) for simulation in simulations] for _ in range(100))
+    return [one / two for one, two in seconds]
+
+
 def accelerate_scaling(bench: Bench) -> Iterator[Row]:
     workload = bench.acceleration
     wide = workload.with_keys(*velocity_mesh(200, 9.6e6))
     one, two, on_wide = bench.alternate(ours(workload), ours(workload, 2), ours(wide))
     yield Row("Acceleration, 2 threads over 1", ratios(ACCELERATION, two, one), "×", ("≥", 1.7))
+    yield Row("The same, step by step in one process", stepwise_speedups(workload), "×", ("≥", 1.7))
     yield Row("Acceleration time, mesh of 200³ blocks over 50³", ratios(ACCELERATION, one, on_wide), "×", ("≤", 1.2))
 
 
@@ -142,7 +154,7 @@ def avx2(bench: Bench) -> Iterator[Row]:
 
 
 def translation_ranks(bench: Bench) -> Iterator[Row]:
-    workload = bench.whole_step.with_keys("propagate_field=0")
+    workload = WHOLE_STEP.scaled(bench.scale).with_keys("propagate_field=0")
     one, two = bench.alternate(ours(workload), ours(workload, ranks=2))
     yield Row("Translation, no fields, 2 ranks over 1", ratios(TRANSLATION, two, one), "×", ("≥", 1.6))
     yield Row("Whole step, no fields, 2 ranks over 1", ratios(STEP, two, one))
