@@ -1,8 +1,8 @@
-"""A MODEL of weak scaling to 1,000 GPUs. Nothing here is a measurement of more than one GPU.
+"""A MODEL of weak scaling to 1,000 GPUs. Nothing here is a measurement.
 
     python runs/scaling_model.py --step-rate CELLS/S --translation-rate CELLS/S --copy-bandwidth GB/S
 
-The three costs come from `vlasiator-py bench bench_step` on one GPU. The cells and ghosts of the busiest rank are
+`vlasiator-py bench bench_step` on one GPU gives the three costs. The cells and ghosts of the busiest rank are
 counted on the real partition of a periodic cube. The network is assumed. A step then costs
 
     compute + packing + latency + transfer,
