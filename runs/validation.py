@@ -43,11 +43,12 @@ class Mode(NamedTuple):
 
 
 def fit_mode(simulation: vp.Simulation, times: np.ndarray, signal: np.ndarray, settled: float, terms: int = 3) -> Mode:
-    """Fit a sum of complex exponentials to the signal after `settled`, by the matrix pencil method."""
+    """Fit at most `terms` complex exponentials to the signal after `settled`, by the matrix pencil method."""
     even, step = np.linspace(settled, times[-1], 60, retstep=True)
     logarithm = np.log(np.abs(signal)) + 1j * np.unwrap(np.angle(signal))
     values = np.exp(np.interp(even, times, logarithm))
-    rows = np.linalg.svd(np.lib.stride_tricks.sliding_window_view(values, 30))[2][:terms]
+    _, weights, rows = np.linalg.svd(np.lib.stride_tricks.sliding_window_view(values, 30))
+    rows = rows[weights > 1e-3 * weights[0]][:terms]  # a term fitted to noise can split the mode in two
     frequencies = 1j * np.log(np.linalg.eigvals(rows[:, 1:] @ np.linalg.pinv(rows[:, :-1]))) / step
     basis = np.exp(-1j * np.outer(even - settled, frequencies))
     amplitudes = np.linalg.lstsq(basis, values)[0]
