@@ -8,6 +8,7 @@ from vlasiator_py.backends.interface import Moments
 from vlasiator_py.core.arrays import Array
 from vlasiator_py.fields.interface import Force, Plasma
 from vlasiator_py.fields.pivot import conserving_pivot
+from vlasiator_py.mesh.velocity_mesh import BLOCK_SIZE
 from vlasiator_py.simulation import guards
 from vlasiator_py.simulation.limits import choose_dt, measure_limits
 from vlasiator_py.simulation.plasma import midway
@@ -23,7 +24,7 @@ def advance(state: State) -> None:
         with phase("dt control"):
             subcycles = _adapt_dt(state)
         dt = clock.dt
-        state.phase_space_cells += 64 * sum(int(ions.f.count.sum()) for ions in state.ions)
+        state.phase_space_cells += BLOCK_SIZE * sum(int(ions.f.count.sum()) for ions in state.ions)
         _refresh_inflow(state, clock.time + dt / 2)
         with phase("translation"):
             _translate(state, dt)
